@@ -1,0 +1,43 @@
+"""Multisensor data fusion on an exact, fast Dempster-Shafer core."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from evifuse.belief import Frame as Frame
+    from evifuse.belief import Mass as Mass
+    from evifuse.belief import combine as combine
+    from evifuse.belief import conflict as conflict
+    from evifuse.io.model_file import load as load
+    from evifuse.io.model_file import save as save
+    from evifuse.models.dset import DSETClassifier as DSETClassifier
+    from evifuse.models.elm import ELMClassifier as ELMClassifier
+    from evifuse.models.rdsrc import RDSRCClassifier as RDSRCClassifier
+    from evifuse.models.selection import APDISelector as APDISelector
+
+# Names load on first use, because importing Numba and scikit-learn takes about a second.
+_HOMES = {
+    "Frame": "belief",
+    "Mass": "belief",
+    "combine": "belief",
+    "conflict": "belief",
+    "APDISelector": "models.selection",
+    "DSETClassifier": "models.dset",
+    "ELMClassifier": "models.elm",
+    "RDSRCClassifier": "models.rdsrc",
+    "load": "io.model_file",
+    "save": "io.model_file",
+}
+__all__ = list(_HOMES)
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'evifuse' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"evifuse.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

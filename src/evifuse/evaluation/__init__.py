@@ -1,0 +1,1 @@
+"""Comparisons of methods, their metrics, and the experiments of the two papers."""

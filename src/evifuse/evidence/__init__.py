@@ -1,0 +1,1 @@
+"""From readings, scores or labels to masses."""

@@ -1,0 +1,1 @@
+"""The estimators: each is one choice of evidence, trust, combination and decision."""

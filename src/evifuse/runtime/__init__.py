@@ -1,0 +1,1 @@
+"""What every layer needs to run: array types, compiled kernels and threads."""

@@ -1,0 +1,31 @@
+"""The one way in which kernels are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Full fast-math would optimise away the tests for NaN, which marks a missing reading.
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"nsz", "contract", "reassoc"},
+}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a serial kernel that releases the GIL; `run_blocks` spreads it over threads.
+
+    Numba's own `parallel=True` aborts under Python threads or kills forked children.
+    """
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # No writable cache folder, as in a read-only install.
+        return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Compile a helper into the kernels that call it, so that their loops still vectorise."""
+    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))

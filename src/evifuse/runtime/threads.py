@@ -1,0 +1,98 @@
+"""Run work on blocks of rows in a thread pool that survives nesting and fork."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def thread_count() -> int:
+    """`EVIFUSE_THREADS` if set, or else the number of cores that this process may use."""
+    if limit := os.environ.get("EVIFUSE_THREADS"):
+        if not limit.isdecimal() or int(limit) < 1:
+            raise ValueError(f"EVIFUSE_THREADS must be a whole number from 1, not {limit!r}")
+        return int(limit)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def run_each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Return `work(item)` for each item, in order, computed on all threads.
+
+    One call owns the pool at a time. A nested or concurrent call runs in its own thread alone.
+    """
+    if len(items) < 2 or (threads := thread_count()) < 2 or not _busy.acquire(blocking=False):
+        return [work(item) for item in items]
+    results: list[Any] = [None] * len(items)
+    queue = list(enumerate(items))[::-1]
+
+    def drain() -> None:
+        try:
+            for index, item in _pop_all(queue):
+                results[index] = work(item)
+        finally:
+            queue.clear()  # After an error or an interrupt, the other threads stop too.
+
+    try:
+        with single_threaded_blas():
+            helpers = [_pool(threads - 1).submit(drain) for _ in range(threads - 1)]
+            try:
+                drain()
+            finally:
+                for helper in helpers:
+                    helper.result()
+    finally:
+        _busy.release()
+    return results
+
+
+def run_blocks(work: Callable[[slice], Result], rows: int, block: int) -> list[Result]:
+    """Return `work(slice)` for consecutive slices of at most `block` rows; at least one."""
+    if rows <= block:
+        return [work(slice(0, rows))]
+    return run_each(work, [slice(at, min(at + block, rows)) for at in range(0, rows, block)])
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Keep BLAS from starting threads that would compete with ours."""
+    with _native_libraries().limit(limits=1, user_api="blas"):
+        yield
+
+
+def _pop_all(queue: list[Item]) -> Iterator[Item]:
+    while True:
+        try:
+            yield queue.pop()
+        except IndexError:
+            return
+
+
+@cache
+def _native_libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@cache
+def _pool(workers: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(workers, thread_name_prefix="evifuse")
+
+
+def _forget_threads() -> None:
+    global _busy
+    _busy = threading.Lock()
+    _pool.cache_clear()
+
+
+_busy = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_threads)
