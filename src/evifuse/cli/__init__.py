@@ -1,0 +1,8 @@
+"""The command line: arguments in, text out."""
+
+
+def main() -> None:
+    """Run the ``evifuse`` program."""
+    from evifuse.cli.app import run
+
+    run()
