@@ -3,6 +3,6 @@
 
 def main() -> None:
     """Run the ``evifuse`` program."""
-    from evifuse.cli.app import run
+    from evifuse.cli.app import app
 
-    run()
+    app(prog_name="evifuse")

@@ -9,9 +9,17 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        # Rich would exit with a failure; the program treats a closed pipe as a normal end.
+        self.quiet = True
+        raise BrokenPipeError
+
+
 # Class and column names come from users' files, so no string is read as markup or as an emoji code.
-stdout = Console(markup=False, emoji=False, highlight=False)
-stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
+stdout = _Console(markup=False, emoji=False, highlight=False)
+stderr = _Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 
 def notice(message: str) -> None:

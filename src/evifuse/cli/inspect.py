@@ -1,0 +1,33 @@
+"""``evifuse inspect``."""
+
+from typing import Any
+
+import evifuse
+from evifuse.cli import options
+from evifuse.cli.console import plain_table, print_json, stdout
+from evifuse.evaluation.description import describe
+
+
+def inspect(model: options.Model, as_json: options.Json = False) -> None:
+    """Show a saved model's settings, classes and sensors."""
+    description = describe(evifuse.load(model))
+    if as_json:
+        print_json(description)
+    else:
+        _show(description)
+
+
+def _show(description: dict[str, Any]) -> None:
+    settings = ", ".join(f"{name}={value}" for name, value in description["settings"].items())
+    stdout.print(f"Model: {description['model']}")
+    stdout.print(f"Settings: {settings}")
+    stdout.print(f"Classes: {', '.join(description['classes'])}")
+    sensors = description["sensors"]
+    figures = dict.fromkeys(name for sensor in sensors.values() for name in sensor["learned"])
+    headers = (name.replace("_", " ") for name in figures)
+    table = plain_table("sensor", "columns", *headers)
+    for name, sensor in sensors.items():
+        learned = (sensor["learned"].get(figure, float("nan")) for figure in figures)
+        table.add_row(str(name), str(len(sensor["columns"])), *(f"{x:.4g}" for x in learned))
+    if sensors:
+        stdout.print(table)

@@ -1,0 +1,25 @@
+"""What a fitted model is and what it learned, as plain data."""
+
+from typing import Any
+
+
+def describe(model: Any) -> dict[str, Any]:
+    """A model's type, settings and classes, and each sensor's columns and learned figures."""
+    names = getattr(model, "feature_names_in_", range(1, model.n_features_in_ + 1))
+    learned = model.sensor_summary() if hasattr(model, "sensor_summary") else {}
+    settings = model.get_params(deep=False)
+    return {
+        "model": type(model).__name__,
+        "settings": {name: _plain(value) for name, value in settings.items() if name != "sensors"},
+        "classes": [str(label) for label in getattr(model, "classes_", [])],
+        "sensors": {
+            sensor: {"columns": [names[at] for at in columns], "learned": learned.get(sensor, {})}
+            for sensor, columns in getattr(model, "sensors_", {}).items()
+        },
+    }
+
+
+def _plain(setting: object) -> object:
+    if isinstance(setting, list | tuple):
+        return [_plain(item) for item in setting]
+    return setting if isinstance(setting, str | int | float | None) else str(setting)

@@ -1,0 +1,69 @@
+"""One method's out-of-fold results, and the figures that follow from them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evifuse.evaluation.methods import Method
+from evifuse.runtime.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Score:
+    """What a method said of each row while that row was held out.
+
+    Attributes
+    ----------
+    method : Method
+    proba : ndarray of shape (n_rows, n_classes)
+    truth : ndarray of shape (n_rows,)
+        The index of each row's class.
+    fold : ndarray of shape (n_rows,)
+        The fold in which each row was tested.
+    chosen_sensors : list of str
+        The sensor used in each fold, for a method that picks one.
+    """
+
+    method: Method
+    proba: Floats
+    truth: Ints
+    fold: Ints
+    chosen_sensors: list[str]
+
+    @property
+    def fold_accuracies(self) -> Floats:
+        """The share of test rows classified rightly, in each fold."""
+        return self._accuracy_by(self.fold)
+
+    @property
+    def accuracy(self) -> float:
+        """The mean accuracy over folds."""
+        return float(self.fold_accuracies.mean())
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation of accuracy over folds."""
+        return float(self.fold_accuracies.std(ddof=1))
+
+    @property
+    def balanced_accuracy(self) -> float:
+        """The mean recall of the classes, over all folds together since one may lack a class."""
+        return float(self._accuracy_by(self.truth).mean())
+
+    def as_dict(self) -> dict[str, Any]:
+        """The figures, as plain data."""
+        return {
+            "name": self.method.name,
+            "title": self.method.title,
+            "kind": self.method.kind,
+            "accuracy": self.accuracy,
+            "spread": self.spread,
+            "balanced_accuracy": self.balanced_accuracy,
+            "fold_accuracies": self.fold_accuracies.tolist(),
+            "chosen_sensors": self.chosen_sensors,
+        }
+
+    def _accuracy_by(self, part: Ints) -> Floats:
+        right = self.proba.argmax(axis=1) == self.truth
+        return np.asarray(np.bincount(part, weights=right) / np.bincount(part), dtype=np.float64)

@@ -1,0 +1,80 @@
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.model_selection import cross_val_score
+
+from evifuse.evaluation import methods
+from evifuse.evaluation.baselines import BestSensor, logistic_regression
+from evifuse.evaluation.comparison import compare
+from evifuse.evaluation.folds import make_folds
+from evifuse.io.roles import Dataset
+
+
+def dataset(labels, groups=None, shifts=(0, 3)):
+    labels = np.asarray(labels).astype(str)
+    codes = np.unique(labels, return_inverse=True)[1]
+    values = np.random.default_rng(0).normal(np.outer(codes, shifts))
+    readings = pl.DataFrame(values, schema=[f"s{at}" for at in range(len(shifts))], orient="row")
+    return Dataset(readings, labels, {name: [name] for name in readings.columns}, groups)
+
+
+def test_folds_keep_groups_whole_and_test_each_row_once():
+    data = dataset(np.arange(90) % 2, groups=np.arange(90) // 7)
+    folds = make_folds(data, 5, seed=0)
+    assert sorted(np.concatenate([test for _, test in folds])) == list(range(90))
+    assert not any(set(data.groups[train]) & set(data.groups[test]) for train, test in folds)
+
+
+def test_scores_agree_with_scikit_learn():
+    data = dataset(np.arange(90) % 3, shifts=(1, 1))
+    scores = {score.method.name: score for score in compare(data, folds=3).scores}
+    X, folds = data.readings.to_numpy(), make_folds(data, 3, seed=0)
+    expected = cross_val_score(logistic_regression(), X, data.labels, cv=folds)
+    assert list(scores) == list(methods.METHODS)
+    assert scores["logistic"].fold_accuracies == pytest.approx(expected)
+    assert scores["logistic"].spread == pytest.approx(expected.std(ddof=1))
+
+
+def test_the_single_sensor_is_chosen_without_the_test_rows():
+    # Each sensor works in one group only, so an honest choice is always the wrong one.
+    labels, groups = np.arange(200) % 2, np.arange(200) // 100
+    data = dataset(labels, groups, shifts=(0, 0))
+    signal = 10 * labels[:, None] * (groups[:, None] == [0, 1])
+    readings = pl.DataFrame(data.readings.to_numpy() + signal, schema=["s0", "s1"], orient="row")
+    result = compare(Dataset(readings, data.labels, data.sensors, groups), ["rdsrc"])
+    single = next(score for score in result.scores if score.method.kind == "single sensor")
+    assert sorted(single.chosen_sensors) == ["s0", "s1"]
+    assert single.accuracy < 0.6
+
+
+def test_the_informative_sensor_is_found():
+    data = dataset(np.arange(100) % 2, shifts=(0, 3, 0))
+    assert BestSensor(data.sensors).fit(data.readings, data.labels).sensor_ == "s1"
+
+
+def test_groups_reach_a_fusion_method():
+    class Spy:
+        def fit(self, X, y, groups):
+            return groups
+
+    data = dataset([0, 1, 0, 1], groups=np.array([1, 1, 2, 2]))
+    assert methods.Method("spy", "Spy", "fusion", lambda *_: Spy()).fit(data) is data.groups
+
+
+@pytest.mark.parametrize(
+    ("labels", "groups", "caveat"),
+    [
+        ([0, 1] * 10 + [2], None, "All rows of '2'"),
+        ([0, 1] * 10, np.zeros(20), "share one group"),
+        ([0, 1] * 10, np.arange(20) // 10, "for 2 folds"),
+        ([0, 1] * 10, np.arange(20) % 2, "All rows of '0', '1'"),
+        ([0, 1] * 2, None, "for 2 folds"),
+    ],
+)
+def test_thin_data_gets_scores_and_a_caveat(labels, groups, caveat):
+    data = dataset(labels, groups)
+    data.readings[0, "s0"] = None
+    result = compare(data, folds=3)
+    assert caveat in " ".join(result.caveats)
+    for score in result.scores:
+        assert score.proba.sum(axis=1) == pytest.approx(1)

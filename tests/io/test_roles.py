@@ -1,0 +1,81 @@
+from types import SimpleNamespace
+
+import pytest
+
+from evifuse.io.delimited import read_delimited
+from evifuse.io.roles import labelled_dataset, readings_for
+from evifuse.io.table import TableError
+
+TEXT = """\
+,Label,Group,split,imu.x,IMU.y,gps,when,spare
+0,a,1,0,1,2,3,2020-01-01,
+1,b,1,0,4,5,6,2020-01-02,
+2,a,2,1,7,8,,2020-01-03,
+"""
+
+
+@pytest.fixture
+def table(tmp_path):
+    def table(text=TEXT):
+        (tmp_path / "t.csv").write_text(text)
+        return read_delimited(tmp_path / "t.csv")
+
+    return table
+
+
+def test_default_roles(table):
+    data, notes = labelled_dataset(table(), "label")
+    assert data.sensors == {"imu": ["imu.x", "IMU.y"], "gps": ["gps"]}
+    assert data.groups.tolist() == ["1", "1", "2"]
+    assert set(notes) == {
+        "Ignored 'split' (a reserved name).",
+        "Ignored 'column1' (an unnamed row index).",
+        "Ignored 'when' (text).",
+        "Ignored 'spare' (empty).",
+    }
+
+
+@pytest.mark.parametrize("columns", ["imu.x, imu.y", "5,6", "5-6", "imu*"])
+def test_sensors_can_be_asked_for(table, columns):
+    data, _ = labelled_dataset(table(), "2", sensors={"i": columns, "g": "group"})
+    assert data.sensors == {"i": ["imu.x", "IMU.y"], "g": ["Group"]}
+    assert data.readings.columns == ["Group", "imu.x", "IMU.y"]
+    assert data.groups is None
+
+
+def test_the_group_column_is_no_sensor_when_another_is_the_group(table):
+    data, _ = labelled_dataset(table(), "label", group="split", ignore=["gps"])
+    assert list(data.sensors) == ["imu"]
+    assert data.groups.tolist() == ["0", "0", "1"]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (TEXT, {"sensors": {"all": "*"}}, "is the label"),
+        (TEXT, {"group": "label"}, "both the label and the group"),
+        (TEXT.replace("1,b", "1,"), {}, "row 3, column 'Label': the label is empty"),
+        (TEXT.replace("1,b", "1,a"), {}, "two classes"),
+        (TEXT.replace("2,a", "2,c"), {}, "is this the label column"),
+        (TEXT.replace(",6,", ",six,"), {}, "row 3, column 'gps': 'six'"),
+        ("label,t\na,20 C\nb,21 C\na,22 C\n", {}, "row 2, column 't': '20 C'"),
+        ("label,t\na,x\nb,y\n", {}, "no column of numbers"),
+    ],
+)
+def test_refusals(table, text, options, message):
+    with pytest.raises(TableError, match=message):
+        labelled_dataset(table(text), "label", **options)
+
+
+def test_a_model_finds_its_columns_by_name(table):
+    model = SimpleNamespace(feature_names_in_=["GPS", "imu.x"])
+    readings, _ = readings_for(model, table())
+    assert readings.to_dict(as_series=False) == {"GPS": [3, 6, None], "imu.x": [1, 4, 7]}
+    with pytest.raises(TableError, match="lacks the model's 'GPS'"):
+        readings_for(model, table("imu.x,b\n1,2\n"))
+
+
+def test_a_row_that_every_sensor_missed_is_kept(table):
+    model = SimpleNamespace(feature_names_in_=["a", "b"])
+    readings, _ = readings_for(model, table("a,b\n1,2\n,\n\n3,4\n"))
+    assert readings.rows() == [(1, 2), (None, None), (3, 4)]
