@@ -1,0 +1,108 @@
+"""Dempster's rule and its conflict: a fast path for each layout, and a sure one behind them.
+
+Each fast path marks the rows in which underflow or cancellation may have cost it digits. Only
+those are done again by `fold_unbounded`.
+"""
+
+from contextlib import suppress
+
+import numpy as np
+
+from evifuse.belief import dense_kernels, singleton_kernels
+from evifuse.belief.errors import TooLargeError
+from evifuse.belief.folding import fold, fold_unbounded
+from evifuse.belief.layout import Layout, frame_only
+from evifuse.belief.singleton_kernels import HEADROOM
+from evifuse.belief.sources import BLOCK_VALUES, NO_ROWS, Fused, Sources
+from evifuse.runtime.arrays import Bools, Floats, Ints
+from evifuse.runtime.threads import run_blocks
+
+# Below this, 1 minus the mass that survives has too few digits left to serve as the conflict.
+_SMALL_CONFLICT = 1e-5
+
+
+def dempster(sources: Sources) -> Fused:
+    """Multiply the masses, give each product to the intersection, and normalise what survives."""
+    layout = sources.layout
+    if layout.kind == "singletons":
+        out = np.empty((layout.size, sources.rows))
+        underflowed = doubtful = np.empty(sources.rows, dtype=np.bool_)
+        sources.run(
+            lambda values, kept, rows: singleton_kernels.dempster(
+                values, kept, out[:, rows], doubtful[rows]
+            )
+        )
+    else:
+        layout, out, cancelled = _surviving(sources)
+        underflowed = _normalise(out) < 1
+        doubtful = underflowed | cancelled
+    redo = doubtful.nonzero()[0]
+    if not len(redo):
+        return Fused(layout, out)
+    try:
+        exact_layout, exact = fold_unbounded(sources.trimmed(redo), keep_empty=False)
+    except TooLargeError:
+        if underflowed.any():
+            raise
+        return Fused(layout, out)  # Cancellation costs only the relative accuracy of tiny masses.
+    total = _normalise(exact)
+    out[:, redo] = exact_layout.take(exact.T, layout.masks).T
+    return Fused(layout, out, redo[total == 0])
+
+
+def conflict(sources: Sources) -> Floats:
+    """The mass that the unnormalised combination gives to the empty set, shape (rows,)."""
+    if sources.layout.kind == "singletons":
+        out = np.empty(sources.rows)
+        sources.run(lambda values, kept, rows: singleton_kernels.conflict(values, kept, out[rows]))
+        return out
+    clash: Floats = np.maximum(1 - _surviving(sources)[1].sum(axis=0) / HEADROOM, 0)
+    redo = np.flatnonzero(clash < _SMALL_CONFLICT)
+    if len(redo):
+        with suppress(TooLargeError):  # The first result is still right to within rounding of 1.
+            layout, exact = fold_unbounded(sources.trimmed(redo), keep_empty=True)
+            clash[redo] = exact[0] / exact.sum(axis=0) if layout.masks[0] == 0 else 0.0
+    return clash
+
+
+def power(layout: Layout, values: Floats, copies: Ints) -> Fused:
+    """Combine `copies[row]` copies of each row of a (columns, rows) array."""
+    if layout.kind == "singletons":
+        out = np.empty(values.shape)
+        run_blocks(
+            lambda rows: singleton_kernels.power(values[:, rows], copies[rows], out[:, rows]),
+            len(copies),
+            max(1, BLOCK_VALUES // 4 // layout.size),
+        )
+        return Fused(layout, out)
+    # Copies agree on which class leads, so normalising at each squaring loses nothing.
+    fused, conflicting = Fused(frame_only(layout.classes), np.ones((1, len(copies)))), NO_ROWS
+    always = np.ones(len(copies), dtype=np.bool_)
+    for bit in reversed(range(int(copies.max(initial=0)).bit_length())):
+        half = (fused.layout, fused.values[None])
+        kept = np.stack([always, always, copies >> bit & 1 == 1])
+        fused = dempster(Sources([half, half, (layout, values[None])], kept))
+        conflicting = np.union1d(conflicting, fused.conflicting)
+    return fused._replace(conflicting=conflicting)
+
+
+def _surviving(sources: Sources) -> tuple[Layout, Floats, Bools]:
+    """The masses on non-empty sets, times `HEADROOM`, and the rows in which some lost digits."""
+    cancelled = np.zeros(sources.rows, dtype=np.bool_)
+    if sources.layout.kind != "dense":
+        return *fold(sources), cancelled
+    out = np.empty((sources.layout.size, sources.rows))
+    sources.run(
+        lambda values, kept, rows: dense_kernels.surviving(
+            values, kept, out[:, rows], cancelled[rows]
+        )
+    )
+    return sources.layout, out, cancelled
+
+
+def _normalise(masses: Floats) -> Floats:
+    """Normalise (columns, rows) in place and return the sums; a row of zeros becomes ignorance."""
+    total: Floats = masses.sum(axis=0)
+    masses /= np.where(total > 0, total, 1)
+    masses[-1, total == 0] = 1
+    return total

@@ -1,0 +1,183 @@
+"""The functions that take several masses: combining them and measuring how they disagree."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+from numpy.typing import ArrayLike, NDArray
+
+from evifuse.belief import averaging, dempster, distance
+from evifuse.belief.batch import batch_shape, spread
+from evifuse.belief.errors import TotalConflictError, name_rows
+from evifuse.belief.frame import Frame
+from evifuse.belief.mass import Mass, common_frame
+from evifuse.belief.sources import Fused, Sources
+from evifuse.belief.tiles import KEEP_ALL
+from evifuse.belief.validation import as_floats
+from evifuse.runtime.arrays import Floats
+
+
+class Rule(NamedTuple):
+    """A combination rule: `fuse(sources)`, or `fuse(sources, weights)` if it is weighted."""
+
+    fuse: Callable[..., Fused]
+    weighted: bool = False
+
+
+RULES: Mapping[str, Rule] = MappingProxyType(
+    {
+        "dempster": Rule(dempster.dempster),
+        "average": Rule(averaging.average, weighted=True),
+        "murphy": Rule(averaging.murphy, weighted=True),
+        "credibility": Rule(averaging.credibility),
+    }
+)
+
+
+def combine(
+    sources: Mass | Iterable[Mass],
+    rule: str = "dempster",
+    *,
+    axis: int = 0,
+    weights: ArrayLike | None = None,
+    where: ArrayLike | None = None,
+    on_conflict: Literal["raise", "ignorance"] = "raise",
+) -> Mass:
+    """Fuse several sources into one mass for each row.
+
+    Parameters
+    ----------
+    sources : sequence of Mass, or Mass
+        Masses on one frame, whose batch shapes broadcast; or one batch with an axis of sources.
+    rule : str
+        A name in `RULES`.
+    axis : int
+        The batch axis that runs over the sources, if `sources` is one `Mass`.
+    weights : array_like of shape (..., n_sources), optional
+        Non-negative weights for a weighted rule, renormalised over the sources kept.
+    where : array_like of bool, shape (..., n_sources), optional
+        False leaves that source out of that row. A row with no source, or no weight, is vacuous.
+    on_conflict : {"raise", "ignorance"}
+        What becomes of a row in which the sources rule out every class.
+
+    Returns
+    -------
+    Mass
+        With the batch shape of one source.
+
+    Raises
+    ------
+    TotalConflictError
+        Naming the rows, unless `on_conflict="ignorance"`.
+    """
+    if rule not in RULES:
+        raise ValueError(f"unknown rule {rule!r}; choose from {', '.join(RULES)}")
+    if on_conflict not in ("raise", "ignorance"):
+        raise ValueError(f"on_conflict must be 'raise' or 'ignorance', not {on_conflict!r}")
+    frame, shape, gathered = _gather(sources, axis, where)
+    if weights is None:
+        layout, values, conflicting = RULES[rule].fuse(gathered)
+    elif RULES[rule].weighted:
+        table = _per_source(_checked_weights(weights), "weights", shape, gathered.count)
+        layout, values, conflicting = RULES[rule].fuse(gathered, table)
+    else:
+        raise ValueError(f"the rule {rule!r} takes no weights; discount the sources instead")
+    if len(conflicting) and on_conflict == "raise":
+        raise TotalConflictError(
+            f"total conflict{name_rows(conflicting, shape)}: the sources rule out every class; "
+            "discount them, or pass on_conflict='ignorance'"
+        )
+    return Mass(frame, layout, values.T.reshape(*shape, layout.size))
+
+
+def conflict(
+    sources: Mass | Iterable[Mass], *, axis: int = 0, where: ArrayLike | None = None
+) -> Floats:
+    """K, the sum of the products m1(A1) ... mn(An) whose sets have no class in common.
+
+    The arguments are those of `combine`. The result has the batch shape of one source.
+    """
+    _, shape, gathered = _gather(sources, axis, where)
+    return dempster.conflict(gathered).reshape(shape)[()]
+
+
+def jousselme(a: Mass, b: Mass) -> Floats:
+    """Jousselme's distance, from 0 to 1, with the batch shape to which the two broadcast.
+
+    It is sqrt((a - b)' D (a - b) / 2), where D(A, B) = |A & B| / |A | B|.
+    """
+    _, shape, gathered = _gather([a, b], 0, None)
+    return np.minimum(distance.distance_sums(gathered)[0], 1.0).reshape(shape)[()]
+
+
+def support(
+    sources: Mass | Iterable[Mass], *, axis: int = 0, where: ArrayLike | None = None
+) -> Floats:
+    """Deng's support: for each source, the sum of 1 - `jousselme` to every other source.
+
+    The arguments are those of `combine`. The result has shape (..., n_sources), and is 0 for a
+    source that is left out or alone.
+    """
+    _, shape, gathered = _gather(sources, axis, where)
+    return distance.support(gathered).T.reshape(*shape, gathered.count)
+
+
+def _gather(
+    sources: Mass | Iterable[Mass], axis: int, where: ArrayLike | None
+) -> tuple[Frame, tuple[int, ...], Sources]:
+    """Return the frame, the result's batch shape, and the sources as the rules take them."""
+    if isinstance(sources, Mass):
+        if not sources.shape:
+            raise ValueError("a single mass has no axis of sources; pass a list of masses")
+        frame, batch_axes = sources.frame, len(sources.shape)
+        axis = normalize_axis_index(axis, batch_axes)
+        values = sources.values.transpose(axis, -1, *range(axis), *range(axis + 1, batch_axes))
+        shape = values.shape[2:]
+        parts = [(sources.layout, values.reshape(*values.shape[:2], math.prod(shape)))]
+        count = len(values)
+    else:
+        masses = list(sources)
+        frame = common_frame(masses)
+        shape = batch_shape(*(mass.shape for mass in masses))
+        parts = [
+            (m.layout, spread(m.values, (*shape, m.layout.size)).reshape(1, -1, m.layout.size).mT)
+            for m in masses
+        ]
+        count = len(masses)
+    kept = KEEP_ALL
+    if where is not None:
+        mask = np.asarray(where)
+        if mask.dtype != np.bool_:
+            raise ValueError(f"where must hold booleans, not {mask.dtype.name}")
+        table = _per_source(mask, "where", shape, count)
+        if np.count_nonzero(mask) < mask.size:
+            kept = table
+    return frame, shape, Sources(parts, kept)
+
+
+def _per_source(array: NDArray[Any], name: str, shape: tuple[int, ...], count: int) -> NDArray[Any]:
+    """Broadcast to (*shape, count), and return it as (count, rows)."""
+    wanted = (*shape, count)
+    if array.shape != wanted:
+        try:
+            array = np.broadcast_to(array, wanted)
+        except ValueError:
+            raise ValueError(
+                f"{name} has shape {array.shape}, which does not broadcast to {wanted}; "
+                f"its last axis runs over the {count} sources"
+            ) from None
+    return array.reshape(math.prod(shape), count).T
+
+
+def _checked_weights(weights: ArrayLike) -> Floats:
+    values = as_floats(weights, "weights")
+    largest = values.max(initial=0)
+    if not (values.min(initial=0) >= 0 and largest < np.inf):
+        place = np.argwhere(~((values >= 0) & (values < np.inf)))[0].tolist()
+        raise ValueError(
+            f"weights must be finite and not negative, but weights{place} is {values[*place]}"
+        )
+    return values / largest if largest > 1e100 else values  # Their sum must not overflow.

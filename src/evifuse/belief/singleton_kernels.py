@@ -1,0 +1,153 @@
+"""Kernels for masses on the singletons and the frame, at O(classes) a row.
+
+Combining masses (s, W) and (m, w), where W and w are on the frame, gives
+
+    s_i' = s_i (m_i + w) + W m_i        W' = W w
+
+Nothing is subtracted, so a mass of 1e-15 keeps all its digits. The closed form
+prod(m_i + w) - prod(w) would lose them.
+"""
+
+import numpy as np
+
+from evifuse.belief.tiles import (
+    KEPT,
+    VALUES,
+    fill,
+    kernel_for,
+    load,
+    load_source,
+    normalise,
+    reads,
+    store,
+    tile_width,
+    writes,
+)
+from evifuse.runtime.arrays import Bools, Floats, Ints
+from evifuse.runtime.jit import inlined, kernel
+
+# Products start near the top of the float range. Unless their total ends below 1, any mass that
+# underflowed on the way would also have underflowed in the normalised result.
+HEADROOM = 2.0**960
+
+
+@kernel
+def _absorb(fused: Floats, mass: Floats, count: int) -> None:
+    frame = len(fused) - 1
+    for i in range(frame):
+        for row in range(count):
+            fused[i, row] = (
+                fused[i, row] * (mass[i, row] + mass[frame, row]) + fused[frame, row] * mass[i, row]
+            )
+    for row in range(count):
+        fused[frame, row] *= mass[frame, row]
+
+
+@kernel_for(VALUES, KEPT, writes(2), writes(1, "boolean"))
+def dempster(values: Floats, kept: Bools, out: Floats, doubtful: Bools) -> None:
+    """Dempster's rule; marks the rows that came near to underflow."""
+    sources, columns, rows = values.shape
+    width = tile_width(columns, rows)
+    fused, mass, total = np.empty((columns, width)), np.empty((columns, width)), np.empty(width)
+    for start in range(0, rows, width):
+        count = min(width, rows - start)
+        fill(fused, count, 0.0, HEADROOM)
+        for source in range(sources):
+            load_source(values, kept, source, start, count, mass)
+            _absorb(fused, mass, count)
+        normalise(fused, count, total)
+        store(fused, start, count, out)
+        for row in range(count):
+            doubtful[start + row] = total[row] < 1
+
+
+@kernel_for(VALUES, KEPT, writes(1))
+def conflict(values: Floats, kept: Bools, out: Floats) -> None:
+    """The sum of the products that clash; 1 minus the rest would blur a small conflict."""
+    sources, columns, rows = values.shape
+    width = tile_width(columns, rows)
+    fused, mass = np.empty((columns, width)), np.empty((columns, width))
+    sums = np.empty((3, width))
+    clash, fused_before, mass_before = sums[0], sums[1], sums[2]
+    for start in range(0, rows, width):
+        count = min(width, rows - start)
+        fill(fused, count, 0.0, 1.0)
+        fill(sums, count, 0.0, 0.0)
+        for source in range(sources):
+            load_source(values, kept, source, start, count, mass)
+            for row in range(count):
+                fused_before[row] = fused[0, row]
+                mass_before[row] = mass[0, row]
+            for i in range(1, columns - 1):
+                for row in range(count):
+                    clash[row] += (
+                        fused[i, row] * mass_before[row] + mass[i, row] * fused_before[row]
+                    )
+                    fused_before[row] += fused[i, row]
+                    mass_before[row] += mass[i, row]
+            _absorb(fused, mass, count)
+        for row in range(count):
+            out[start + row] = min(clash[row], 1.0)
+
+
+@inlined
+def _scale_to_leader(mass: Floats, count: int, leader: Floats) -> None:
+    """Give the most plausible class a plausibility of 1, which no power can underflow."""
+    frame = len(mass) - 1
+    for row in range(count):
+        leader[row] = 0.0
+    for i in range(frame):
+        for row in range(count):
+            leader[row] = max(leader[row], mass[i, row])
+    for row in range(count):
+        leader[row] = 1 / (leader[row] + mass[frame, row])
+    for i in range(frame + 1):
+        for row in range(count):
+            mass[i, row] *= leader[row]
+
+
+@kernel_for(reads(2), reads(1, "int64"), writes(2))
+def power(values: Floats, copies: Ints, out: Floats) -> None:
+    """Dempster's rule on copies of one mass, by repeated squaring."""
+    columns, rows = values.shape
+    frame = columns - 1
+    width = tile_width(columns, rows)
+    fused, mass = np.empty((columns, width)), np.empty((columns, width))
+    factor, scratch = np.empty((columns, width)), np.empty(width)
+    exponent = np.empty(width, dtype=np.int64)
+    for start in range(0, rows, width):
+        count = min(width, rows - start)
+        load(values, start, count, mass)
+        _scale_to_leader(mass, count, scratch)
+        fill(fused, count, 0.0, 1.0)
+        bits = 0
+        for row in range(count):
+            exponent[row] = copies[start + row]
+            bits |= exponent[row]
+        bit = 1
+        while bit <= bits:
+            if bits & bit:
+                for i in range(columns):
+                    ignorance = 1.0 if i == frame else 0.0
+                    for row in range(count):
+                        factor[i, row] = mass[i, row] if exponent[row] & bit else ignorance
+                _absorb(fused, factor, count)
+            bit <<= 1
+            if bit <= bits:
+                for i in range(frame):
+                    for row in range(count):
+                        mass[i, row] *= mass[i, row] + 2 * mass[frame, row]
+                for row in range(count):
+                    mass[frame, row] *= mass[frame, row]
+        normalise(fused, count, scratch)
+        store(fused, start, count, out)
+
+
+@kernel_for(reads(2), writes(2))
+def pignistic(values: Floats, out: Floats) -> None:
+    """Share the frame's mass equally among the classes."""
+    classes, rows = out.shape
+    for row in range(rows):
+        share = values[classes, row] / classes
+        for i in range(classes):
+            out[i, row] = values[i, row] + share

@@ -1,0 +1,85 @@
+"""What every rule takes and returns: plain arrays with the batch flattened into a last axis."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from evifuse.belief.errors import TooLargeError
+from evifuse.belief.layout import Layout, union
+from evifuse.belief.tiles import KEEP_ALL
+from evifuse.runtime.arrays import Bools, Floats, Ints
+from evifuse.runtime.threads import run_blocks
+
+BLOCK_VALUES = 2**19
+MAX_ROW_VALUES = 2**27
+NO_ROWS = np.zeros(0, dtype=np.int64)
+
+
+class Fused(NamedTuple):
+    """A rule's result. Rows in total conflict are listed, and hold ignorance."""
+
+    layout: Layout
+    values: Floats  # (columns, rows)
+    conflicting: Ints = NO_ROWS
+
+
+class Sources:
+    """The masses to be combined, as views of the caller's arrays.
+
+    Parameters
+    ----------
+    parts : list of (Layout, ndarray of shape (sources, columns, rows))
+        The sources in order; one part for a stacked `Mass`, and one each for a sequence.
+    kept : ndarray of bool, shape (all sources, rows)
+        False where a source is left out of a row. `KEEP_ALL`, which is empty, leaves none out.
+    """
+
+    __slots__ = ("count", "kept", "layout", "parts", "rows")
+
+    def __init__(self, parts: list[tuple[Layout, Floats]], kept: Bools = KEEP_ALL) -> None:
+        self.parts = parts
+        self.kept = kept
+        self.layout, values = parts[0]
+        self.count, _, self.rows = values.shape
+        if len(parts) > 1:
+            self.layout = union(layout for layout, _ in parts)
+            self.count = sum(len(values) for _, values in parts)
+
+    def stacked(self, rows: slice) -> Floats:
+        """Return some rows in the layout common to all, shape (sources, columns, rows)."""
+        if len(self.parts) == 1:
+            return self.parts[0][1][:, :, rows]
+        if self.count * self.layout.size > MAX_ROW_VALUES:
+            raise TooLargeError(
+                f"{self.count:,} sources with {self.layout.size:,} focal sets among them need "
+                f"more than {MAX_ROW_VALUES:,} values a row; combine them in smaller groups"
+            )
+        placed = [self.layout.place(v[:, :, rows].mT, own.masks).mT for own, v in self.parts]
+        return np.concatenate(placed)
+
+    def each(self, rows: slice) -> Iterator[tuple[Layout, Floats, Bools]]:
+        """Yield each source alone and in its own layout, as a stack of one, with its `kept`."""
+        source = 0
+        for layout, values in self.parts:
+            for at in range(len(values)):
+                yield layout, values[at : at + 1, :, rows], self.kept[source : source + 1, rows]
+                source += 1
+
+    def run(self, work: Callable[[Floats, Bools, slice], object]) -> None:
+        """Call `work(values, kept, rows)` on blocks of rows, on all threads."""
+        block = max(1, BLOCK_VALUES // max(1, self.count * self.layout.size))
+        run_blocks(
+            lambda rows: work(self.stacked(rows), self.kept[:, rows], rows), self.rows, block
+        )
+
+    def trimmed(self, rows: Ints | slice = slice(None)) -> "Sources":
+        """Return some rows, without the sets on which none of them has mass."""
+        parts = [layout.trim(values[:, :, rows].mT) for layout, values in self.parts]
+        kept = self.kept[:, rows] if self.kept.size else KEEP_ALL
+        return Sources([(layout, values.mT) for layout, values in parts], kept)
+
+    def kept_counts(self) -> Ints:
+        """Return the number of sources in each row."""
+        counts: Ints = self.kept.sum(axis=0) if self.kept.size else np.full(self.rows, self.count)
+        return counts

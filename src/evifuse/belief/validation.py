@@ -1,0 +1,87 @@
+"""Turn a caller's numbers into masses that are known to be good."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evifuse.belief.errors import name_rows
+from evifuse.belief.tiles import kernel_for, reads, writes
+from evifuse.runtime.arrays import Bools, Floats, Ints
+from evifuse.runtime.threads import run_blocks
+
+# Wide enough for masses that were computed in single precision.
+SUM_TOLERANCE = 1e-5
+NEGATIVE_TOLERANCE = 5e-7
+MAX_COPIES = 10**9
+_ROUNDING = 1e-14
+_BLOCK_VALUES = 2**18
+
+
+def as_floats(numbers: ArrayLike, name: str) -> Floats:
+    """Return a float64 array, without a copy if it is one already."""
+    try:
+        return np.asarray(numbers, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be an array of numbers: {error}") from None
+
+
+def checked_copy(values: Floats) -> Floats:
+    """Copy masses of shape (..., columns), mending rounding errors and refusing anything worse."""
+    table = np.ascontiguousarray(values).reshape(-1, values.shape[-1])
+    out = np.empty(table.shape)
+    bad = np.zeros(len(table), dtype=np.bool_)
+    block = max(1, _BLOCK_VALUES // table.shape[1])
+    faults = run_blocks(lambda rows: _copy(table[rows], out[rows], bad[rows]), len(table), block)
+    if any(faults):
+        rows = np.flatnonzero(bad)
+        others = f" ({len(rows):,} rows are invalid)" if len(rows) > 1 else ""
+        place = name_rows(rows[:1], values.shape[:-1])
+        raise ValueError(f"the masses{place} {_fault(table[rows[0]])}{others}")
+    return out.reshape(values.shape)
+
+
+def checked_copies(copies: ArrayLike) -> Ints:
+    """Return numbers of copies as int64."""
+    counts = np.asarray(copies)
+    if counts.dtype.kind not in "iu":
+        raise ValueError(f"copies must be integers, not {counts.dtype.name}")
+    counts = counts.astype(np.int64, copy=False)
+    if counts.view(np.uint64).max(initial=0) > MAX_COPIES:  # Negatives wrap round to huge.
+        rows = np.flatnonzero((counts < 0) | (counts > MAX_COPIES))[:1]
+        raise ValueError(
+            f"copies must lie from 0 to {MAX_COPIES:,}, but is "
+            f"{counts.flat[rows[0]]}{name_rows(rows, counts.shape)}"
+        )
+    return counts
+
+
+def _fault(row: Floats) -> str:
+    if np.isnan(row).any():
+        return "hold NaN; for no evidence, put all the mass on the whole frame"
+    if row.min() < -NEGATIVE_TOLERANCE:
+        return f"hold the negative value {row.min():g}"
+    return f"sum to {sum(row.tolist()):.8g}, not 1"
+
+
+@kernel_for(reads(2).copy(layout="C"), writes(2).copy(layout="C"), writes(1, "boolean"))
+def _copy(table: Floats, out: Floats, bad: Bools) -> int:
+    faults = 0
+    for row in range(len(table)):
+        total = 0.0
+        negative = False
+        for column in range(table.shape[1]):
+            value = table[row, column]
+            out[row, column] = value
+            total += value
+            negative |= value < 0
+        if abs(total - 1) <= _ROUNDING and not negative:
+            continue
+        valid = abs(total - 1) <= SUM_TOLERANCE
+        total = 0.0
+        for column in range(table.shape[1]):
+            valid &= table[row, column] >= -NEGATIVE_TOLERANCE
+            total += max(table[row, column], 0.0)
+        for column in range(table.shape[1]):
+            out[row, column] = max(table[row, column], 0.0) / total
+        bad[row] = not valid
+        faults += not valid
+    return faults
