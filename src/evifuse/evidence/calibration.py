@@ -1,0 +1,51 @@
+"""Class scores to probabilities, through a softmax whose sharpness is fitted on held-out rows."""
+
+import numpy as np
+
+from evifuse.evidence.decay import decay
+from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.jit import kernel
+
+
+def softmax(scores: Floats, sharpness: float = 1.0) -> Floats:
+    """Each row's exp(sharpness * score), normalised."""
+    probabilities = np.empty(scores.shape[::-1])
+    _softmax(np.ascontiguousarray(scores.T), float(sharpness), probabilities)
+    return probabilities.T
+
+
+def fit_sharpness(scores: Floats, y: Ints) -> float:
+    """The inverse temperature with the least log loss on held-out scores, by Newton's method.
+
+    As in Platt scaling, the targets keep one row's worth of doubt, so that it stays finite on
+    rows that are all right.
+    """
+    doubt = 1 / (len(y) + 2)
+    scores = np.asfortranarray(scores - scores.mean(1, keepdims=True))
+    target = (1 - doubt) * scores[np.arange(len(y)), y].mean()
+    sharpness = 0.0
+    for _ in range(40):
+        weighted = softmax(scores, sharpness) * scores
+        expected = weighted.sum(1)
+        curvature = ((weighted * scores).sum(1) - expected**2).mean()
+        step = (target - expected.mean()) / max(curvature, 1e-12)
+        sharpness += step
+        if step <= 1e-3 * sharpness or sharpness <= 0:
+            break
+    return float(np.clip(sharpness, 1e-3, 1e6))
+
+
+@kernel
+def _softmax(scores: Floats, sharpness: float, out: Floats) -> None:
+    classes, rows = scores.shape
+    top, total = scores[0].copy(), np.zeros(rows)
+    for k in range(1, classes):
+        for r in range(rows):
+            top[r] = max(top[r], scores[k, r])
+    for k in range(classes):
+        for r in range(rows):
+            out[k, r] = decay(sharpness * (top[r] - scores[k, r]))
+            total[r] += out[k, r]
+    for k in range(classes):
+        for r in range(rows):
+            out[k, r] /= total[r]

@@ -1,0 +1,118 @@
+"""RDSRC's evidence: fuzzy memberships of each column, averaged into one mass."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from evifuse.belief import Frame, Mass
+from evifuse.evidence.decay import decay
+from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.jit import kernel
+from evifuse.runtime.options import check_choice
+from evifuse.runtime.shapes import check_shapes
+
+SHAPES = ("triangular", "gaussian")
+_TILE = 256
+
+
+@dataclass(frozen=True)
+class Memberships:
+    """A membership function for each class and column, and a weight for each column.
+
+    With z = |x - centre| / width, a triangle is max(0, 1 - z) and a Gaussian is exp(-2 z^2), so
+    that a width of two standard deviations gives the paper's Eq. 7. A column's memberships go on
+    their singletons. A sum above 1 is normalised, and what a smaller sum leaves goes to the frame.
+    """
+
+    shape: str
+    centres: Floats
+    widths: Floats
+    weights: Floats
+
+    def __post_init__(self) -> None:
+        check_choice("membership", self.shape, SHAPES)
+        check_shapes(self, centres="classes columns", widths="classes columns", weights="columns")
+
+    def select(self, columns: Ints | list[int]) -> Self:
+        return replace(
+            self,
+            centres=self.centres.take(columns, axis=1),
+            widths=self.widths.take(columns, axis=1),
+            weights=self.weights.take(columns),
+        )
+
+    def average(self, readings: Floats) -> tuple[Floats, Floats]:
+        """The weighted average of the present columns' masses (Eq. 16), and their total weight.
+
+        The masses have shape (rows, classes + 1), with the whole frame last.
+        """
+        if readings.shape[1] != len(self.weights):
+            raise ValueError(f"expected {len(self.weights)} readings, got {readings.shape[1]}")
+        masses, weight = np.empty((len(self.centres) + 1, len(readings))), np.empty(len(readings))
+        _average(
+            np.ascontiguousarray(readings),
+            self.centres,
+            self.widths,
+            self.weights,
+            self.shape == "gaussian",
+            masses,
+            weight,
+        )
+        return masses.T, weight
+
+    def report(self, readings: Floats, frame: Frame) -> tuple[Mass, Floats]:
+        """The average mass, and as health the share of the columns' weight that is present."""
+        masses, weight = self.average(readings)
+        health = np.minimum(weight / (self.weights.sum() or 1.0), 1.0)
+        return Mass.from_singletons(frame, masses, check=False), health
+
+
+@kernel
+def _average(
+    X: Floats,
+    centres: Floats,
+    widths: Floats,
+    weights: Floats,
+    gaussian: bool,
+    masses: Floats,
+    present: Floats,
+) -> None:
+    # Rows are innermost, a tile at a time, because loops over a few classes do not vectorise.
+    classes = centres.shape[0]
+    x, total, share = np.empty(_TILE), np.empty(_TILE), np.empty(_TILE)
+    weight, degree = np.empty(_TILE), np.empty((classes, _TILE))
+    summed = np.empty((classes + 1, _TILE))
+    for start in range(0, X.shape[0], _TILE):
+        tile = X[start : start + _TILE]
+        rows = len(tile)
+        summed[:] = 0.0
+        weight[:] = 0.0
+        for j in range(X.shape[1]):
+            column_weight = weights[j]
+            if column_weight == 0.0:
+                continue
+            for r in range(rows):
+                reading = tile[r, j]
+                x[r] = reading if reading == reading else 0.0
+                share[r] = column_weight if reading == reading else 0.0
+                total[r] = 0.0
+            for k in range(classes):
+                centre, steepness = centres[k, j], 1.0 / widths[k, j]
+                for r in range(rows):
+                    z = abs(x[r] - centre) * steepness
+                    degree[k, r] = decay(2.0 * z * z) if gaussian else max(1.0 - z, 0.0)
+                    total[r] += degree[k, r]
+            for r in range(rows):
+                weight[r] += share[r]
+                summed[classes, r] += share[r] * max(1.0 - total[r], 0.0)
+                share[r] /= max(total[r], 1.0)
+            for k in range(classes):
+                for r in range(rows):
+                    summed[k, r] += share[r] * degree[k, r]
+        for k in range(classes + 1):
+            out, ignorance = masses[k, start : start + rows], 1.0 * (k == classes)
+            for r in range(rows):
+                out[r] = summed[k, r] / weight[r] if weight[r] > 0.0 else ignorance
+        for r in range(rows):
+            present[start + r] = weight[r]

@@ -1,0 +1,224 @@
+"""DSET-E, from "An Integrated Model for Robust Multisensor Data Fusion"."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from evifuse.belief import RULES, Mass, combine
+from evifuse.evidence.distance_masses import (
+    SCALES,
+    Distance,
+    DistanceEvidence,
+    Expert,
+    SensorStatistics,
+    needs_covariance,
+)
+from evifuse.evidence.distances import ORDERS
+from evifuse.models.assessment import Reports
+from evifuse.models.base import SensorClassifier
+from evifuse.models.elm import ELMClassifier
+from evifuse.models.folds import inner_folds
+from evifuse.models.sensors import SensorColumns
+from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.options import check_choice, check_count, check_positive
+from evifuse.runtime.threads import run_each
+
+
+class DSETClassifier(SensorClassifier):
+    """Masses from distances, synthesised per sensor, combined, and decided by a trained stage.
+
+    The decision stage trains on out-of-fold masses, so no row is ever near itself. It may overrule
+    the fused mass: `predict_mass`, belief and plausibility are the evidence before the decision.
+
+    Parameters
+    ----------
+    sensors : mapping, optional
+        Each sensor's column names or indices. By default, columns named `sensor.feature` are
+        grouped by prefix and every other column is its own sensor.
+    distances : sequence
+        The mass functions of every sensor: any of "euclidean", "mahalanobis", "chebyshev" and
+        "manhattan", and callables `expert(sensor_name, readings, frame)`. An expert gets the rows
+        in which the sensor is present, and returns a `Mass` of shape (rows,) or an array of
+        shape (rows, classes + 1).
+    n_neighbors : int, optional
+        Measure the mean distance to this many nearest rows of a class, not the distance to the
+        class's mean. The model then holds the training rows.
+    alpha : float in (0, 1]
+        The support for a class at distance zero (Eq. 10).
+    synthesis : {"credibility", "accuracy"}
+        Weigh a sensor's mass functions by their agreement (Eq. 22) or their out-of-fold accuracy.
+    rule : str
+        The rule of `combine` that joins the sensors present.
+    decision : "elm", "pignistic" or a scikit-learn classifier
+        "pignistic" is DSET-P. Pass an `ELMClassifier` to choose the ELM's settings. A classifier
+        sees each class's pignistic probability and the mass on sets of several classes.
+    scale : {"standard", "range", None}
+        Divide each column by its standard deviation or range, or leave it in its own unit.
+    random_state : int, optional
+
+    Attributes
+    ----------
+    decision_ : classifier or None
+    accuracy_ : ndarray of shape (sensors, functions)
+        Each mass function's out-of-fold accuracy, on the rows where its sensor is present.
+    """
+
+    evidence_: list[DistanceEvidence]
+
+    def __init__(
+        self,
+        sensors: SensorColumns | None = None,
+        *,
+        distances: Sequence[str | Expert] = tuple(ORDERS),
+        n_neighbors: int | None = None,
+        alpha: float = 1.0,
+        synthesis: str = "credibility",
+        rule: str = "dempster",
+        decision: Any = "elm",
+        scale: str | None = "standard",
+        random_state: Any = None,
+    ) -> None:
+        self.sensors = sensors
+        self.distances = distances
+        self.n_neighbors = n_neighbors
+        self.alpha = alpha
+        self.synthesis = synthesis
+        self.rule = rule
+        self.decision = decision
+        self.scale = scale
+        self.random_state = random_state
+
+    def sensor_summary(self) -> dict[str, dict[str, float]]:
+        """The out-of-fold accuracy of each sensor's mass functions."""
+        names = [getattr(function, "__name__", str(function)) for function in self._functions]
+        return {
+            sensor: {f"{name} accuracy": value for name, value in zip(names, row, strict=True)}
+            for sensor, row in zip(self.sensors_, self.accuracy_.tolist(), strict=True)
+        }
+
+    @property
+    def _functions(self) -> Sequence[str | Expert]:
+        alone = isinstance(self.distances, str) or callable(self.distances)
+        return [self.distances] if alone else self.distances  # type: ignore[list-item]
+
+    def _check_settings(self) -> None:
+        if not len(self._functions):
+            raise ValueError("distances must hold at least one distance or mass function")
+        for function in self._functions:
+            if not callable(function):
+                check_choice("a distance", function, ORDERS)
+        if self.n_neighbors is not None:
+            check_count("n_neighbors", self.n_neighbors)
+        if not hasattr(self.decision, "fit"):
+            check_choice("decision, unless a classifier,", self.decision, ("elm", "pignistic"))
+        check_positive("alpha", self.alpha, most=1)
+        check_choice("synthesis", self.synthesis, ("credibility", "accuracy"))
+        check_choice("rule", self.rule, RULES)
+        check_choice("scale", self.scale, SCALES)
+
+    def _fit(self, X: Floats, y: Ints, groups: Ints | None, rng: np.random.Generator) -> None:
+        folds = inner_folds(y, groups, 5, rng)
+        held_out = [rows for _, rows in folds]
+        learned = run_each(lambda fold: self._learn(X[fold[0]], y[fold[0]]), folds)
+        tallies = [
+            self._tally(evidence, X[rows], y[rows])
+            for evidence, rows in zip(learned, held_out, strict=True)
+        ]
+        right, present = np.sum(tallies, axis=0)
+        self.accuracy_ = right / np.maximum(present, 1)
+        self.decision_ = self._new_decision(rng)
+        if self.decision_ is not None:
+            inputs = [
+                self._out_of_fold(self._weighted(evidence), X[rows])
+                for evidence, rows in zip(learned, held_out, strict=True)
+            ]
+            self.decision_.fit(np.concatenate(inputs), y[np.concatenate(held_out)])
+        self.evidence_ = self._weighted(self._learn(X, y))
+
+    def _learn(self, X: Floats, y: Ints) -> list[DistanceEvidence]:
+        evidence = []
+        for sensor, columns in self.sensors_.items():
+            own = X[:, columns]
+            statistics = SensorStatistics.of(
+                own, y, len(self.classes_), needs_covariance(self._functions)
+            )
+            functions: list[Distance | Expert] = [
+                function
+                if callable(function)
+                else statistics.to_mean(function, self.scale)
+                if self.n_neighbors is None
+                else statistics.to_nearest(function, self.scale, int(self.n_neighbors), own, y)
+                for function in self._functions
+            ]
+            evidence.append(
+                DistanceEvidence(sensor, statistics.informative, functions, float(self.alpha))
+            )
+        return evidence
+
+    def _tally(self, evidence: list[DistanceEvidence], X: Floats, y: Ints) -> Floats:
+        """Rows right and rows present, shape (2, sensors, functions)."""
+
+        def tally(item: tuple[DistanceEvidence, list[int]]) -> list[tuple[int, int]]:
+            part, own = item[0], X[:, item[1]]
+            present = ~np.isnan(own).all(1)
+            return [
+                ((present & (opinion.pignistic().argmax(1) == y)).sum(), present.sum())
+                for opinion in part.opinions(own, self.frame_)
+            ]
+
+        counts = run_each(tally, list(zip(evidence, self.sensors_.values(), strict=True)))
+        return np.moveaxis(np.array(counts, float), 2, 0)
+
+    def _weighted(self, evidence: list[DistanceEvidence]) -> list[DistanceEvidence]:
+        if self.synthesis == "credibility":
+            return evidence
+        return [
+            replace(part, weights=accuracy if accuracy.any() else np.ones_like(accuracy))
+            for part, accuracy in zip(evidence, self.accuracy_, strict=True)
+        ]
+
+    def _out_of_fold(self, evidence: list[DistanceEvidence], X: Floats) -> Floats:
+        def inputs(rows: Floats) -> Floats:
+            return _decision_inputs(self._combine(self._report(rows, evidence)))
+
+        return np.concatenate(self._over_rows(X, inputs))
+
+    def _new_decision(self, rng: np.random.Generator) -> Any:
+        if self.decision == "pignistic":
+            return None
+        # The paper's 20 nodes, and more where many classes would leave too few for each.
+        default = ELMClassifier(max(20, 5 * len(self.classes_)))
+        decision = default if self.decision == "elm" else clone(self.decision)
+        if decision.get_params().get("random_state", 0) is None:
+            decision.set_params(random_state=int(rng.integers(2**31)))
+        if hasattr(decision, "predict_proba"):
+            return decision
+        from sklearn.calibration import CalibratedClassifierCV
+
+        return CalibratedClassifierCV(decision, ensemble=False)
+
+    def _combine(self, reports: Reports) -> Mass:
+        present = reports.health > 0
+        return combine(reports.masses, self.rule, axis=1, where=present, on_conflict="ignorance")
+
+    def _decide(self, mass: Mass) -> Floats:
+        if self.decision_ is None:
+            return mass.pignistic()
+        inputs = _decision_inputs(mass)
+        proba: Floats = (
+            self.decision_.machine_.probabilities(inputs)  # Skips a second validation.
+            if isinstance(self.decision_, ELMClassifier)
+            else self.decision_.predict_proba(inputs)
+        )
+        # With no evidence at all, a trained stage would only be extrapolating.
+        proba[mass.mass(self.frame_) == 1] = 1 / len(self.classes_)
+        return proba
+
+
+def _decision_inputs(mass: Mass) -> Floats:
+    """On singletons and the frame, a linear map of the paper's input; it also fits other sets."""
+    unspecific = 1 - np.ascontiguousarray(mass.class_beliefs().T).sum(0)
+    return np.vstack([mass.pignistic().T, unspecific]).T

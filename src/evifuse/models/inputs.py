@@ -1,0 +1,104 @@
+"""Validation of readings, labels and groups, shared by every estimator."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import (
+    assert_all_finite,
+    check_consistent_length,
+    check_random_state,
+    column_or_1d,
+)
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from evifuse.models.sensors import column_names
+from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.jit import kernel
+from evifuse.runtime.threads import run_blocks
+
+# Readings are clipped to this size, so that their squares stay finite.
+_LARGEST = 1e100
+
+
+def check_readings(estimator: Any, X: Any, *, reset: bool) -> Floats:
+    """`X` as floats with NaN for missing readings, after checking its columns against the fit."""
+    readings: Floats = validate_data(
+        estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False
+    )
+    flat = readings.ravel(order="K")
+    if not any(run_blocks(lambda part: _any_huge(flat[part]), len(flat), 1 << 20)):
+        return readings
+    if len(infinite := np.argwhere(np.isinf(readings))):
+        row, column = infinite[0]
+        raise ValueError(
+            f"row {row}, column {feature_names(estimator)[column]!r} is infinite; "
+            "use NaN for a missing reading"
+        )
+    return np.clip(readings, -_LARGEST, _LARGEST)
+
+
+def check_labels(estimator: Any, X: Floats, y: Any) -> tuple[Any, Ints]:
+    """The sorted classes, and each row's index among them."""
+    if y is None:
+        raise ValueError(
+            f"{type(estimator).__name__} requires y to be passed, but the target y is None"
+        )
+    y = column_or_1d(y, warn=True)
+    check_consistent_length(X, y)
+    classes, codes = _encode(y, "label")
+    if classes.dtype.kind in "fc":
+        assert_all_finite(y, input_name="y")
+        check_classification_targets(y)
+    if len(classes) < 2:
+        raise ValueError(f"fitting needs 2 classes or more, but y has 1 class, {y[0]!r}")
+    return classes, codes
+
+
+def check_groups(X: Floats, groups: Any) -> Ints | None:
+    """Each row's group as an index."""
+    if groups is None:
+        return None
+    groups = column_or_1d(groups)
+    check_consistent_length(X, groups)
+    return _encode(groups, "group")[1]
+
+
+def feature_names(estimator: Any) -> list[str]:
+    return column_names(estimator.n_features_in_, getattr(estimator, "feature_names_in_", None))
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """A generator from any of scikit-learn's forms of `random_state`."""
+    if isinstance(random_state, np.random.Generator):
+        return random_state
+    return np.random.default_rng(check_random_state(random_state).randint(2**31))
+
+
+def _encode(values: Any, noun: str) -> tuple[Any, Ints]:
+    if values.dtype != object:
+        if len(missing := np.flatnonzero(values != values)):
+            raise ValueError(f"row {missing[0]} has no {noun}")
+        distinct = np.unique(values)
+        return distinct, np.searchsorted(distinct, values)
+    # Hashing is many times faster than sorting Python objects.
+    seen: dict[Any, int] = {}
+    codes = np.fromiter((seen.setdefault(v, len(seen)) for v in values), np.int64, len(values))
+    for value, code in seen.items():
+        # Equality with itself is false for NaN, and no boolean at all for pandas' NA.
+        if value is None or not isinstance(same := value == value, bool | np.bool_) or not same:
+            raise ValueError(f"row {np.argmax(codes == code)} has no {noun}")
+    try:
+        distinct, order = np.unique(np.fromiter(seen, object), return_inverse=True)
+    except TypeError:
+        kinds = " and ".join(sorted({type(value).__name__ for value in seen}))
+        raise ValueError(f"the {noun}s cannot be sorted: they are of type {kinds}") from None
+    return distinct, order[codes]
+
+
+@kernel
+def _any_huge(values: Floats) -> bool:
+    count = 0
+    for i in range(len(values)):
+        count += abs(values[i]) > _LARGEST
+    return count > 0

@@ -1,0 +1,169 @@
+"""RDSRC.
+
+From "A Reliability-Based Multisensor Data Fusion with Application in Target Classification".
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from evifuse.belief import Mass, combine, support
+from evifuse.evidence.membership import SHAPES, Memberships
+from evifuse.evidence.overlap import OVERLAPS, apdi
+from evifuse.evidence.statistics import ClassMoments
+from evifuse.models.assessment import Reports
+from evifuse.models.base import SensorClassifier
+from evifuse.models.folds import inner_folds, sample_rows
+from evifuse.models.selection import select_above_mean, select_distinct
+from evifuse.models.sensors import SensorColumns
+from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.options import check_choice, check_positive
+from evifuse.runtime.threads import run_each
+
+SPREADS = tuple(tenths / 10 for tenths in range(15, 46))
+_SEARCH_ROWS = 50_000
+
+
+class RDSRCClassifier(SensorClassifier):
+    """Fuzzy memberships, averaged by reliability and combined with themselves.
+
+    Each column gives a mass from its class memberships. The masses are averaged with APDI weights
+    (Eq. 16) over the columns present. Dempster's rule then combines one copy of the average for
+    each sensor present, and the decision is pignistic.
+
+    Parameters
+    ----------
+    sensors : mapping, optional
+        Each sensor's column names or indices. By default, columns named `sensor.feature` are
+        grouped by prefix and every other column is its own sensor.
+    spread : "auto" or float
+        The paper's gamma: a membership's half-width in standard deviations. "auto" tries 1.5 to
+        4.5 by 5-fold validation on at most 50,000 of the training rows.
+    membership : {"triangular", "gaussian"}
+    overlap : {"concordance", "jaccard"}
+        The measure of overlap behind the APDI.
+    credibility : bool
+        Also weigh each sensor, row by row, by the others' support. With `spread=2` this is RCDSRC.
+    selection : {None, "apdi", "redundancy"}
+        Use only the columns that `APDISelector` keeps, without or with its redundancy discount.
+    random_state : int, optional
+
+    Attributes
+    ----------
+    spread_ : float
+    spread_scores_ : dict
+        The validation accuracy of each spread tried.
+    apdi_ : ndarray of shape (columns,)
+    memberships_ : Memberships
+        Centres, widths and normalised weights of all columns. One left out has no weight.
+    """
+
+    def __init__(
+        self,
+        sensors: SensorColumns | None = None,
+        *,
+        spread: float | str = "auto",
+        membership: str = "triangular",
+        overlap: str = "concordance",
+        credibility: bool = False,
+        selection: str | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.sensors = sensors
+        self.spread = spread
+        self.membership = membership
+        self.overlap = overlap
+        self.credibility = credibility
+        self.selection = selection
+        self.random_state = random_state
+
+    def sensor_summary(self) -> dict[str, dict[str, float]]:
+        """Each sensor's mean APDI, and its weight in the average."""
+        return {
+            name: {"apdi": float(self.apdi_[columns].mean()), "weight": float(weight)}
+            for (name, columns), weight in zip(
+                self.sensors_.items(), self._weights(self.memberships_), strict=True
+            )
+        }
+
+    def _check_settings(self) -> None:
+        check_choice("membership", self.membership, SHAPES)
+        check_choice("overlap", self.overlap, OVERLAPS)
+        check_choice("selection", self.selection, (None, "apdi", "redundancy"))
+        if self.spread != "auto":
+            check_positive("spread", self.spread, most=1e6)
+
+    def _fit(self, X: Floats, y: Ints, groups: Ints | None, rng: np.random.Generator) -> None:
+        self.spread_scores_: dict[float, float] = {}
+        if isinstance(self.spread, str):
+            rows = sample_rows(y, _SEARCH_ROWS, rng)
+            folds = inner_folds(y[rows], None if groups is None else groups[rows], 5, rng)
+            right = run_each(lambda fold: self._try_spreads(X, y, *(rows[i] for i in fold)), folds)
+            accuracy = np.sum(right, axis=0) / len(rows)
+            self.spread_scores_ = dict(zip(SPREADS, accuracy.tolist(), strict=True))
+            best = np.flatnonzero(accuracy == accuracy.max())
+            self.spread_ = SPREADS[best[len(best) // 2]]  # The middle of a plateau is the safest.
+        else:
+            self.spread_ = float(self.spread)
+        self.apdi_, unit = self._learn(X, y)
+        self.memberships_ = replace(unit, widths=unit.widths * self.spread_)
+        self.evidence_ = self._by_sensor(self.memberships_)
+
+    def _learn(self, X: Floats, y: Ints) -> tuple[Floats, Memberships]:
+        """Each column's APDI, and the memberships at a spread of 1."""
+        moments = ClassMoments.of(X, y, len(self.classes_))
+        scores = apdi(moments, self.overlap)
+        used = np.sort(np.concatenate(list(self.sensors_.values())))
+        if self.selection == "apdi":
+            used = used[select_above_mean(scores[used])]
+        elif self.selection == "redundancy":
+            used = used[select_distinct(scores[used], moments.select(used), X[:, used], y)]
+        weights = np.zeros(len(scores))
+        weights[used] = scores[used] if scores[used].any() else moments.varies[used]
+        weights /= weights.sum() or 1.0
+        return scores, Memberships(self.membership, moments.centres, moments.spreads, weights)
+
+    def _try_spreads(self, X: Floats, y: Ints, train: Ints, held_out: Ints) -> list[int]:
+        """How many held-out rows each spread gets right. Self-combination keeps the winner."""
+        _, unit = self._learn(X[train], y[train])
+        X, y, right = X[held_out], y[held_out], []
+        for spread in SPREADS:
+            memberships = replace(unit, widths=unit.widths * spread)
+            if self.credibility:
+                reports = self._report(X, self._by_sensor(memberships))
+                scores = self._average(reports, memberships).class_beliefs()
+            else:
+                scores = memberships.average(X)[0][:, :-1]
+            right.append(int((scores.argmax(1) == y).sum()))
+        return right
+
+    def _by_sensor(self, memberships: Memberships) -> list[Memberships]:
+        return [memberships.select(columns) for columns in self.sensors_.values()]
+
+    def _weights(self, memberships: Memberships) -> Floats:
+        return np.array([memberships.weights[own].sum() for own in self.sensors_.values()])
+
+    def _average(self, reports: Reports, memberships: Memberships) -> Mass:
+        weights, present = reports.health * self._weights(memberships), reports.health > 0
+        if self.credibility:
+            backed = weights * support(reports.masses, axis=1, where=present)
+            # A lone sensor has no support, nor have sensors in total conflict.
+            weights = np.where(backed.any(1, keepdims=True), backed, weights)
+        return combine(reports.masses, "average", axis=1, weights=weights, where=weights > 0)
+
+    def _combine(self, reports: Reports) -> Mass:
+        return self._average(reports, self.memberships_).self_combine((reports.health > 0).sum(1))
+
+    def _fused(self, X: Floats) -> Mass:
+        if self.credibility:
+            return super()._fused(X)
+        # An average of the sensors' averages is one average over all columns.
+        average, weight = self.memberships_.average(X)
+        weighted = self.memberships_.weights > 0
+        columns = [[j for j in sensor if weighted[j]] for sensor in self.sensors_.values()]
+        copies = np.full(len(X), sum(map(bool, columns)))
+        if len(gaps := np.flatnonzero(weight < 1 - 1e-12)):
+            present = ~np.isnan(X[gaps])
+            copies[gaps] = np.sum([present[:, own].any(1) for own in columns], axis=0)
+        return Mass.from_singletons(self.frame_, average, check=False).self_combine(copies)

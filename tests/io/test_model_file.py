@@ -1,0 +1,105 @@
+import io
+import json
+import zipfile
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.datasets import load_iris
+
+from evifuse import APDISelector, DSETClassifier, ELMClassifier, RDSRCClassifier, load, save
+from evifuse.io.atomic import replacing
+
+X, y = load_iris(return_X_y=True, as_frame=True)
+y = y.map({0: "01", 1: "NA", 2: "é"})
+SENSORS = {"sepal": X.columns[:2], "petal": range(2, 4)}
+
+
+@pytest.fixture
+def path(tmp_path):
+    save(DSETClassifier(SENSORS, random_state=0).fit(X, y), tmp_path / "model")
+    return tmp_path / "model"
+
+
+def rewrite(path, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, change(name, content))
+
+
+def npy(array):
+    np.save(buffer := io.BytesIO(), array)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        DSETClassifier(SENSORS, decision=ELMClassifier(9, C=np.inf), synthesis="accuracy"),
+        DSETClassifier(SENSORS, n_neighbors=3, decision="pignistic"),
+        RDSRCClassifier(credibility=True, selection="apdi"),
+        ELMClassifier(activation="rbf", random_state=np.random.RandomState(0)),
+    ],
+)
+def test_a_loaded_model_predicts_and_refits_alike(model, tmp_path):
+    save(model.fit(X, y), tmp_path / "model")
+    loaded = load(tmp_path / "model")
+    np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
+    np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
+    assert clone(loaded).fit(X, y).score(X, y) > 0.9
+
+
+def test_a_selector_is_saved_too(tmp_path):
+    save(APDISelector().fit(X, y), tmp_path / "model")
+    assert load(tmp_path / "model").get_feature_names_out().tolist() == list(X.columns[2:])
+
+
+def test_a_callable_is_refused_by_name_and_the_old_file_stays(path):
+    def my_expert(sensor, readings, frame):
+        return np.full((len(readings), 4), 0.25)
+
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match=r"distances\[1\].*my_expert"):
+        save(DSETClassifier(distances=["euclidean", my_expert]).fit(X, y), path)
+    assert path.read_bytes() == before
+
+
+def test_a_truncated_file(path):
+    whole = path.read_bytes()
+    for size in (0, 10, len(whole) // 2, len(whole) - 1):
+        path.write_bytes(whole[:size])
+        with pytest.raises(ValueError, match="truncated"):
+            load(path)
+
+
+def test_a_newer_file(path):
+    rewrite(path, lambda name, old: json.dumps({"version": 99}) if "json" in name else old)
+    with pytest.raises(ValueError, match="format 99, newer"):
+        load(path)
+
+
+@pytest.mark.parametrize("array", [np.array([print], object), np.zeros((2, 7)), np.zeros(1)])
+def test_foreign_arrays_are_refused(path, array):
+    rewrite(path, lambda name, old: npy(array) if "npy" in name else old)
+    with pytest.raises(ValueError, match="not a valid evifuse model"):
+        load(path)
+
+
+def test_only_known_classes_are_built(path):
+    rewrite(path, lambda name, old: old.replace(b'"HiddenLayer"', b'"Popen"'))
+    with pytest.raises(ValueError, match="unknown entry"):
+        load(path)
+
+
+def test_a_failed_write_leaves_nothing_behind(path):
+    def fail():
+        with replacing(path) as temporary:
+            temporary.write_text("half")
+            raise OSError("disk full")
+
+    with pytest.raises(OSError, match="disk full"):
+        fail()
+    assert list(path.parent.iterdir()) == [path]
+    assert load(path).score(X, y) > 0.9

@@ -1,0 +1,34 @@
+import subprocess
+import sys
+
+import pytest
+
+from evifuse.runtime.threads import run_blocks, run_each, thread_count
+
+
+def test_blocks_cover_the_rows_in_order_even_when_nested():
+    def rows(block):
+        return run_each(lambda row: row, range(block.start, block.stop))
+
+    assert [row for block in run_blocks(rows, 103, 10) for row in block] == list(range(103))
+
+
+def test_an_error_reaches_the_caller_and_frees_the_pool():
+    with pytest.raises(ZeroDivisionError):
+        run_each(lambda n: 1 / n, [3, 2, 1, 0])
+    assert run_each(abs, [-1, -2]) == [1, 2]
+
+
+def test_a_forked_child_gets_its_own_pool():
+    script = (
+        "import os; from evifuse.runtime.threads import run_each; run_each(abs, range(9))\n"
+        "if not os.fork(): os._exit(sum(run_each(abs, range(9))))\n"
+        "print(os.waitstatus_to_exitcode(os.wait()[1]))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], timeout=60).strip() == b"36"
+
+
+def test_the_thread_limit_is_checked(monkeypatch):
+    monkeypatch.setenv("EVIFUSE_THREADS", "many")
+    with pytest.raises(ValueError, match="EVIFUSE_THREADS"):
+        thread_count()
