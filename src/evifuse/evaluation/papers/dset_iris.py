@@ -1,0 +1,92 @@
+"""Section 4.1 of the DSET-E paper: how well each distance's masses classify Iris."""
+
+from itertools import count
+
+import numpy as np
+from sklearn.model_selection import StratifiedShuffleSplit
+
+from evifuse.belief import Mass
+from evifuse.evaluation.papers.results import Figure, Result, Table, tabulate
+from evifuse.evaluation.papers.trials import Dataset, Track, accuracy, silently, strongest_class
+from evifuse.models.dset import DSETClassifier
+from evifuse.runtime.arrays import Ints
+
+SPLITS = 100
+SOURCES = {
+    "SL": [0],
+    "SW": [1],
+    "PL": [2],
+    "PW": [3],
+    "SL, SW": [0, 1],
+    "PL, PW": [2, 3],
+    "All": [0, 1, 2, 3],
+}
+FUNCTIONS = {
+    "Euclidean": ["euclidean"],
+    "Mahalanobis": ["mahalanobis"],
+    "Chebyshev": ["chebyshev"],
+    "Manhattan": ["manhattan"],
+    "Synthesis": ["euclidean", "mahalanobis", "chebyshev", "manhattan"],
+}
+TABLE_1 = {
+    "SL": (73.33, 80.00, 73.33, 73.33, 73.33),
+    "SW": (58.33, 58.33, 58.33, 58.33, 58.33),
+    "PL": (96.67, 96.67, 96.67, 96.67, 96.67),
+    "PW": (96.67, 96.67, 96.67, 96.67, 96.67),
+    "SL, SW": (83.33, 86.67, 83.33, 81.67, 86.67),
+    "PL, PW": (96.67, 96.67, 96.67, 95.00, 96.67),
+    "All": (98.33, 98.33, 95.00, 96.67, 96.67),
+}
+
+
+def run(iris: Dataset, track: Track = silently) -> list[Result]:
+    """Recompute Table 1 and Figure 3."""
+    splitter = StratifiedShuffleSplit(SPLITS, train_size=90, test_size=60, random_state=0)
+    splits = list(splitter.split(iris.X, iris.y))
+    trials = [
+        np.transpose([_accuracies(iris, distances, *split) for distances in FUNCTIONS.values()])
+        for split in track(splits, "DSET-E on Iris")
+    ]
+    table = Table(
+        "Table 1",
+        "Accuracy of the masses on Iris (%)",
+        f"{SPLITS} random splits into 30 training and 20 test rows a class; unscaled features, "
+        "alpha 1. The paper prints one split. S: sepal, P: petal, L: length, W: width.",
+        tabulate(TABLE_1, list(FUNCTIONS), trials),
+    )
+    return [table, _masses_per_row(iris, *splits[0])]
+
+
+def _masses(iris: Dataset, distances: list[str], train: Ints, test: Ints) -> dict[str, Mass]:
+    # A column may belong to one sensor only, so each source gets copies of its own.
+    X, position = iris.X[:, np.concatenate(list(SOURCES.values()))], count()
+    sensors = {name: [next(position) for _ in columns] for name, columns in SOURCES.items()}
+    model = DSETClassifier(
+        sensors, distances=distances, decision="pignistic", scale=None, random_state=0
+    )
+    masses: dict[str, Mass] = model.fit(X[train], iris.y[train]).sensor_masses(X[test])
+    return masses
+
+
+def _accuracies(iris: Dataset, distances: list[str], train: Ints, test: Ints) -> list[float]:
+    masses = _masses(iris, distances, train, test)
+    return [accuracy(strongest_class(masses[source]), iris.y[test]) for source in SOURCES]
+
+
+def _masses_per_row(iris: Dataset, train: Ints, test: Ints) -> Figure:
+    species = np.unique(iris.y).tolist()
+    shown = np.concatenate([test[iris.y[test] == name][:10] for name in species])
+    masses = _masses(iris, ["euclidean"], train, shown)
+    sets = [*species, "any"]
+    return Figure(
+        "Figure 3",
+        "Euclidean masses of 30 Iris test rows",
+        f"The first split of Table 1; ten rows each of {', '.join(species)}, in that order.",
+        "test row",
+        "mass",
+        list(range(1, len(shown) + 1)),
+        {
+            source: dict(zip(sets, masses[source].as_singletons().T.tolist(), strict=True))
+            for source in ("SW", "PL", "SL, SW", "All")
+        },
+    )
