@@ -18,6 +18,7 @@ X, y = load_iris(return_X_y=True)
 NAMES = ["sepal.length", "sepal.width", "petal.length", "petal.width"]
 MODELS = [
     DSETClassifier(random_state=0),
+    DSETClassifier(distances=["mahalanobis"], random_state=0),
     DSETClassifier(decision="pignistic", n_neighbors=3, synthesis="accuracy", random_state=0),
     RDSRCClassifier(random_state=0),
     RDSRCClassifier(spread=2, credibility=True, membership="gaussian", random_state=0),

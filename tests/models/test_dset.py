@@ -131,3 +131,10 @@ def test_a_singular_covariance_still_separates():
 def test_bad_settings_are_named(setting):
     with pytest.raises(ValueError, match=next(iter(setting)).rstrip("s")):
         DSETClassifier(**setting).fit(X, y)
+
+
+def test_thousands_of_sure_sensors_do_not_underflow():
+    table = np.repeat([[0.0], [0.1], [1.0], [1.1]], 2001, axis=1)
+    model = DSETClassifier(distances=["euclidean"], decision="pignistic").fit(table, [0, 0, 1, 1])
+    late_majority = np.r_[np.zeros(1000), np.full(1001, 1.1)]
+    assert model.predict_proba([late_majority])[0, 1] > 0.99

@@ -14,6 +14,13 @@ def softmax(scores: Floats, sharpness: float = 1.0) -> Floats:
     return probabilities.T
 
 
+def most_probable(probabilities: Floats) -> Ints:
+    """Each row's argmax. NumPy's costs as much as a whole prediction when classes are few."""
+    choice = np.zeros(len(probabilities), np.int64)
+    _argmax(np.ascontiguousarray(probabilities.T), choice)
+    return choice
+
+
 def fit_sharpness(scores: Floats, y: Ints) -> float:
     """The inverse temperature with the least log loss on held-out scores, by Newton's method.
 
@@ -33,6 +40,15 @@ def fit_sharpness(scores: Floats, y: Ints) -> float:
         if step <= 1e-3 * sharpness or sharpness <= 0:
             break
     return float(np.clip(sharpness, 1e-3, 1e6))
+
+
+@kernel
+def _argmax(scores: Floats, choice: Ints) -> None:
+    top = scores[0].copy()
+    for k in range(1, len(scores)):
+        for r in range(len(top)):
+            choice[r] = k if scores[k, r] > top[r] else choice[r]
+            top[r] = max(top[r], scores[k, r])
 
 
 @kernel

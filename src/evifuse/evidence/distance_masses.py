@@ -2,28 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import log
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from evifuse.belief import Frame, Mass, combine
-from evifuse.evidence.decay import decay
-from evifuse.evidence.distances import ORDERS, MahalanobisToMean, MinkowskiToMean, NearestRows
+from evifuse.evidence.distances import ORDERS, NearestRows, ToMean, whitener
 from evifuse.evidence.statistics import ClassMoments, ClassScatter
+from evifuse.evidence.supports import distance_masses
 from evifuse.runtime.arrays import Floats, Ints
-from evifuse.runtime.jit import kernel
 from evifuse.runtime.options import check_positive
 from evifuse.runtime.shapes import check_shapes
 
-Distance = MinkowskiToMean | MahalanobisToMean | NearestRows
+Distance = ToMean | NearestRows
 Expert = Callable[[str, Floats, Frame], Mass | ArrayLike]
 SCALES = ("standard", "range", None)
-
-_LN2 = log(2.0)
-# What a class keeps for the frame at distance zero with alpha = 1. Certainty could not be outvoted.
-_LEAST_DOUBT = 1e-12
-_TILE = 512
 
 
 @dataclass(frozen=True)
@@ -48,7 +41,7 @@ class DistanceEvidence:
         """The mass of each function, before synthesis."""
         used = self._informative_part(readings)
         return [
-            distance_masses(function(used), self.alpha, frame, present=_any_present(used))
+            distance_masses(function(used), self.alpha, frame)
             if isinstance(function, Distance)
             else self._ask(function, readings, frame)
             for function in self.functions
@@ -106,11 +99,12 @@ class SensorStatistics:
         """The named distance to each class's mean."""
         centres = self.moments.select(self.informative).centres
         unit, covariances = self._geometry(name, scale)
-        if covariances is None:
-            return MinkowskiToMean(ORDERS[name], centres, np.tile(unit, (len(centres), 1)))
-        if len(unit) <= 1:  # A covariance of one column is just a unit for each class.
-            return MinkowskiToMean(2.0, centres, unit * np.sqrt(covariances.sum(2)))
-        return MahalanobisToMean(centres, unit, np.linalg.inv(covariances).astype(float))
+        scales = (
+            np.broadcast_to(1 / unit[:, None], (len(centres), len(unit), 1))
+            if covariances is None
+            else whitener(covariances) / unit
+        )
+        return ToMean(ORDERS[name], centres.T.copy(), np.moveaxis(scales, 0, 2).copy())
 
     def to_nearest(self, name: str, scale: str | None, count: int, X: Floats, y: Ints) -> Distance:
         """The named distance to each class's `count` nearest rows of `X`.
@@ -133,17 +127,6 @@ class SensorStatistics:
         return (np.ones(len(used)) if scale is None else units[scale][used]), None
 
 
-def distance_masses(distances: Floats, alpha: float, frame: Frame, present: Floats) -> Mass:
-    """Eqs. 10-16, from distances of shape (classes, rows); ignorance where `present` is 0.
-
-    Class i gets the simple support s_i = alpha 2^-(d_i / mean d)^2. Dempster's rule over these
-    has a closed form: m(i) is proportional to s_i / (1 - s_i), and m(frame) to 1.
-    """
-    masses = np.empty((len(distances) + 1, distances.shape[1]))
-    _simple_supports(distances, float(alpha), present, masses)
-    return Mass.from_singletons(frame, masses.T, check=False)
-
-
 def needs_covariance(functions: Sequence[object]) -> bool:
     return any(isinstance(name, str) and name == "mahalanobis" for name in functions)
 
@@ -151,36 +134,3 @@ def needs_covariance(functions: Sequence[object]) -> bool:
 def _any_present(readings: Floats) -> Floats:
     present: Floats = (readings == readings).any(1).astype(float)
     return present
-
-
-@kernel
-def _simple_supports(distances: Floats, alpha: float, present: Floats, masses: Floats) -> None:
-    classes = len(distances)
-    scale, total = np.empty(_TILE), np.empty(_TILE)
-    for start in range(0, len(present), _TILE):
-        stop = start + _TILE
-        there = present[start:stop]
-        rows = len(there)
-        scale[:] = 0.0
-        for k in range(classes):
-            distance = distances[k, start:stop]
-            for r in range(rows):
-                scale[r] += distance[r]
-        for r in range(rows):
-            # All distances zero: no class is nearer than another, so the reading says nothing.
-            scale[r] = classes / scale[r] if scale[r] > 1e-300 and there[r] > 0.0 else 0.0
-            total[r] = 1.0
-        for k in range(classes):
-            distance, odds = distances[k, start:stop], masses[k, start:stop]
-            for r in range(rows):
-                z = distance[r] * scale[r]
-                support = alpha * decay(_LN2 * z * z) if scale[r] > 0.0 else 0.0
-                odds[r] = support / max(1.0 - support, _LEAST_DOUBT)
-                total[r] += odds[r]
-        ignorance = masses[classes, start:stop]
-        for r in range(rows):
-            ignorance[r] = 1.0 / total[r]
-        for k in range(classes):
-            odds = masses[k, start:stop]
-            for r in range(rows):
-                odds[r] *= ignorance[r]

@@ -21,47 +21,33 @@ ORDERS = {"euclidean": 2.0, "mahalanobis": 2.0, "chebyshev": np.inf, "manhattan"
 
 
 @dataclass(frozen=True)
-class MinkowskiToMean:
-    """A p-norm of the offset from each class's mean, in a unit for each class and column."""
+class ToMean:
+    """A p-norm of the offset from each class's mean.
+
+    `scales[j, 0, k]` is the inverse of column j's unit in class k. Where its middle axis is longer
+    than 1, `scales[:, :, k]` is instead the lower-triangular matrix that whitens class k.
+    """
 
     order: float
     centres: Floats
-    units: Floats
+    scales: Floats
 
     def __post_init__(self) -> None:
         check_choice("order", self.order, ORDERS.values())
-        check_shapes(self, centres="classes columns", units="classes columns")
+        sizes = check_shapes(self, centres="columns classes", scales="columns terms classes")
+        if sizes["terms"] not in (1, sizes["columns"]):
+            raise ValueError("a distance's scales are neither units nor a square matrix")
 
     def __call__(self, readings: Floats) -> Floats:
-        if readings.shape[1] != self.centres.shape[1]:
-            raise ValueError(f"expected {self.centres.shape[1]} readings, got {readings.shape[1]}")
-        distances = np.empty((len(self.centres), len(readings)))
-        _minkowski(
-            np.ascontiguousarray(readings.T), self.centres, self.units, self.order, distances
-        )
+        if readings.shape[1] != len(self.centres):
+            raise ValueError(f"expected {len(self.centres)} readings, got {readings.shape[1]}")
+        distances = np.empty((self.centres.shape[1], len(readings)))
+        to_means(np.ascontiguousarray(readings.T), self.centres, self.scales, self.order, distances)
+        if self.scales.shape[1] > 1 and len(gappy := np.flatnonzero(np.isnan(distances[0]))):
+            for k, whitening in enumerate(np.moveaxis(self.scales, 2, 0)):
+                offsets = np.ascontiguousarray(readings[gappy] - self.centres[:, k])
+                distances[k, gappy] = np.sqrt(squared_mahalanobis(offsets, whitening.T @ whitening))
         return distances
-
-
-@dataclass(frozen=True)
-class MahalanobisToMean:
-    """The distance to each class's mean under its own covariance, held as that of `X / unit`."""
-
-    centres: Floats
-    unit: Floats
-    precisions: Floats
-
-    def __post_init__(self) -> None:
-        check_shapes(
-            self, centres="classes columns", unit="columns", precisions="classes columns columns"
-        )
-
-    def __call__(self, readings: Floats) -> Floats:
-        scaled = np.ascontiguousarray(readings) / self.unit
-        squared = [
-            squared_mahalanobis(scaled - centre, precision)
-            for centre, precision in zip(self.centres / self.unit, self.precisions, strict=True)
-        ]
-        return np.sqrt(squared)
 
 
 @dataclass(frozen=True)
@@ -107,25 +93,61 @@ class NearestRows:
         for k in range(self.labels.max() + 1):
             whitening = np.eye(points.shape[1])
             if self.covariances is not None:
-                covariance = self.covariances[k][np.ix_(present, present)]
-                whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T.astype(float)
+                whitening = whitener(self.covariances[k][np.ix_(present, present)]).T
             searches.append((whitening, KDTree(points[self.labels == k] @ whitening)))
         return searches
 
 
+def whitener(covariance: Floats) -> Floats:
+    """The lower-triangular W, or a stack of them, for which W x has unit covariance."""
+    return np.tril(np.linalg.inv(np.linalg.cholesky(covariance))).astype(float)
+
+
 @kernel
-def _minkowski(columns: Floats, centres: Floats, units: Floats, order: float, out: Floats) -> None:
+def to_means(columns: Floats, centres: Floats, scales: Floats, order: float, out: Floats) -> None:
+    """`ToMean` on readings of shape (columns, rows). A partial gap in a whitened row gives NaN."""
     width, rows = columns.shape
+    if scales.shape[1] > 1 and width > 1:
+        _whitened(columns, centres, scales, out)
+        return
     squares, largest = order == 2.0 and width > 1, order > 2.0
-    for k in range(len(centres)):
-        total = out[k]
-        total[:] = 0.0
+    for k in range(len(out)):
+        for r in range(rows):
+            out[k, r] = 0.0
         for j in range(width):
-            centre, scale, column = centres[k, j], 1.0 / units[k, j], columns[j]
+            centre, scale = centres[j, k], scales[j, 0, k]
             for r in range(rows):
-                z = abs(column[r] - centre) * scale
+                z = abs(columns[j, r] - centre) * scale
                 z = min(z, 1e150) if z == z else 0.0
-                total[r] = max(total[r], z) if largest else total[r] + (z * z if squares else z)
+                out[k, r] = max(out[k, r], z) if largest else out[k, r] + (z * z if squares else z)
         if squares:
             for r in range(rows):
-                total[r] = np.sqrt(total[r])
+                out[k, r] = np.sqrt(out[k, r])
+
+
+@kernel
+def _whitened(columns: Floats, centres: Floats, scales: Floats, out: Floats) -> None:
+    width, rows = columns.shape
+    tile = min(rows, 240)
+    offsets, sums = np.empty((width, tile)), np.empty((3, tile))
+    z, total, present = sums[0], sums[1], sums[2]
+    for start in range(0, rows, max(tile, 1)):
+        count = min(tile, rows - start)
+        for k in range(len(out)):
+            for r in range(count):
+                total[r] = present[r] = 0.0
+            for j in range(width):
+                centre, column, own = centres[j, k], columns[j, start:], scales[j, j, k]
+                for r in range(count):
+                    offsets[j, r] = column[r] - centre
+                    present[r] += column[r] == column[r]
+                    z[r] = own * offsets[j, r]
+                for i in range(j):
+                    scale = scales[j, i, k]
+                    for r in range(count):
+                        z[r] += scale * offsets[i, r]
+                for r in range(count):
+                    total[r] += z[r] * z[r]
+            distance = out[k, start:]
+            for r in range(count):
+                distance[r] = np.sqrt(total[r]) if present[r] > 0.0 else 0.0

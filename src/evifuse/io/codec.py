@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from evifuse.belief import Frame
 from evifuse.evidence.distance_masses import DistanceEvidence
-from evifuse.evidence.distances import MahalanobisToMean, MinkowskiToMean, NearestRows
+from evifuse.evidence.distances import NearestRows, ToMean
 from evifuse.evidence.elm import HiddenLayer, Machine
 from evifuse.evidence.membership import Memberships
 from evifuse.models.dset import DSETClassifier
@@ -30,10 +30,9 @@ PARTS: dict[str, Any] = {
         DistanceEvidence,
         HiddenLayer,
         Machine,
-        MahalanobisToMean,
         Memberships,
-        MinkowskiToMean,
         NearestRows,
+        ToMean,
     )
 }
 

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from evifuse.belief import Frame, Mass, conflict
+from evifuse.evidence.calibration import most_probable
 from evifuse.evidence.source import SensorEvidence
 from evifuse.models.assessment import Assessment, Reports
 from evifuse.models.inputs import check_groups, check_labels, check_readings, generator
@@ -75,16 +76,16 @@ class SensorClassifier(Classifier, ABC):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class of each row."""
-        blocks = self._by_block(X, lambda rows: self._decide(self._fused(rows)).argmax(1))
-        return self.classes_.take(np.concatenate(blocks))
+        blocks = self._from_fused(X, lambda m: self.classes_.take(most_probable(self._decide(m))))
+        return np.concatenate(blocks)
 
     def predict_proba(self, X: Any) -> Floats:
         """The decision stage's probabilities, shape (rows, classes)."""
-        return np.concatenate(self._by_block(X, lambda rows: self._decide(self._fused(rows))))
+        return np.concatenate(self._from_fused(X, self._decide))
 
     def predict_mass(self, X: Any) -> Mass:
         """The fused evidence before the decision stage, shape (rows,)."""
-        return Mass.concatenate(self._by_block(X, self._fused))
+        return Mass.concatenate(self._from_fused(X, lambda mass: mass))
 
     def sensor_masses(self, X: Any) -> dict[str, Mass]:
         """What each sensor says alone, shape (rows,) each. An absent sensor's mass is vacuous."""
@@ -119,8 +120,14 @@ class SensorClassifier(Classifier, ABC):
     def _decide(self, mass: Mass) -> Floats:
         return mass.pignistic()
 
-    def _fused(self, X: Floats) -> Mass:
-        return self._combine(self._report(X))
+    def _fusion(self) -> Callable[[Floats], Mass]:
+        """From readings to the fused mass. A subclass may know a way round the sensors' masses."""
+        return lambda X: self._combine(self._report(X))
+
+    def _from_fused(self, X: Any, finish: Callable[[Mass], Result]) -> list[Result]:
+        check_is_fitted(self)
+        fusion = self._fusion()
+        return self._over_rows(self._readings(X), lambda rows: finish(fusion(rows)))
 
     def _report(self, X: Floats, evidence: Sequence[SensorEvidence] | None = None) -> Reports:
         by_column = np.ascontiguousarray(X.T)
@@ -143,5 +150,5 @@ class SensorClassifier(Classifier, ABC):
     def _over_rows(self, X: Floats, work: Callable[[Floats], Result]) -> list[Result]:
         """Run `work` on blocks of rows, which bounds memory and uses every core."""
         numbers_per_row = X.shape[1] + len(self.sensors_) * (len(self.classes_) + 1)
-        block = min(max(1_000_000 // numbers_per_row, 256), 16_384)
+        block = min(max(2_000_000 // numbers_per_row, 256), 25_000)
         return run_blocks(lambda rows: work(X[rows]), len(X), block)

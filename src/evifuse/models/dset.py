@@ -1,6 +1,6 @@
 """DSET-E, from "An Integrated Model for Robust Multisensor Data Fusion"."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +16,8 @@ from evifuse.evidence.distance_masses import (
     SensorStatistics,
     needs_covariance,
 )
-from evifuse.evidence.distances import ORDERS
+from evifuse.evidence.distances import ORDERS, ToMean
+from evifuse.evidence.supports import AllSensors
 from evifuse.models.assessment import Reports
 from evifuse.models.base import SensorClassifier
 from evifuse.models.elm import ELMClassifier
@@ -54,7 +55,7 @@ class DSETClassifier(SensorClassifier):
         The rule of `combine` that joins the sensors present.
     decision : "elm", "pignistic" or a scikit-learn classifier
         "pignistic" is DSET-P. Pass an `ELMClassifier` to choose the ELM's settings. A classifier
-        sees each class's pignistic probability and the mass on sets of several classes.
+        sees the mass of each class and of the whole frame.
     scale : {"standard", "range", None}
         Divide each column by its standard deviation or range, or leave it in its own unit.
     random_state : int, optional
@@ -204,6 +205,25 @@ class DSETClassifier(SensorClassifier):
         present = reports.health > 0
         return combine(reports.masses, self.rule, axis=1, where=present, on_conflict="ignorance")
 
+    def _fusion(self) -> Callable[[Floats], Mass]:
+        staged = super()._fusion()
+        sensors = [
+            (np.array(columns)[part.informative], part.functions[0])
+            for part, columns in zip(self.evidence_, self.sensors_.values(), strict=True)
+            if len(part.functions) == 1 and isinstance(part.functions[0], ToMean)
+        ]
+        if self.rule != "dempster" or not sensors:
+            return staged
+        together = AllSensors.pack(sensors, self.evidence_[0].alpha)
+
+        def in_one_pass(X: Floats) -> Mass:
+            masses = together.masses(X)
+            if len(unsure := np.flatnonzero(np.isnan(masses[:, -1]))):
+                masses[unsure] = staged(X[unsure]).as_singletons()
+            return Mass.from_singletons(self.frame_, masses, check=False)
+
+        return in_one_pass
+
     def _decide(self, mass: Mass) -> Floats:
         if self.decision_ is None:
             return mass.pignistic()
@@ -219,6 +239,9 @@ class DSETClassifier(SensorClassifier):
 
 
 def _decision_inputs(mass: Mass) -> Floats:
-    """On singletons and the frame, a linear map of the paper's input; it also fits other sets."""
-    unspecific = 1 - np.ascontiguousarray(mass.class_beliefs().T).sum(0)
-    return np.vstack([mass.pignistic().T, unspecific]).T
+    """The singletons' masses, then the frame's. Other sets are mapped to these, keeping BetP."""
+    if mass.layout.kind == "singletons":
+        return mass.as_singletons()
+    beliefs = mass.class_beliefs()
+    unspecific = 1 - beliefs.sum(1, keepdims=True)
+    return np.hstack([mass.pignistic() - unspecific / beliefs.shape[1], unspecific])

@@ -5,6 +5,7 @@ from typing import Any, Self
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from evifuse.evidence.calibration import most_probable
 from evifuse.evidence.elm import ACTIVATIONS, HiddenLayer, Machine, RidgeSums
 from evifuse.models.base import Classifier
 from evifuse.models.inputs import check_labels, check_readings, generator
@@ -62,6 +63,6 @@ class ELMClassifier(Classifier):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class of each row."""
-        choice = self.predict_proba(X).argmax(1)
+        choice = most_probable(self.predict_proba(X))
         labels: NDArray[Any] = self.classes_[choice]
         return labels

@@ -3,6 +3,7 @@
 From "A Reliability-Based Multisensor Data Fusion with Application in Target Classification".
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -155,15 +156,21 @@ class RDSRCClassifier(SensorClassifier):
     def _combine(self, reports: Reports) -> Mass:
         return self._average(reports, self.memberships_).self_combine((reports.health > 0).sum(1))
 
-    def _fused(self, X: Floats) -> Mass:
+    def _fusion(self) -> Callable[[Floats], Mass]:
         if self.credibility:
-            return super()._fused(X)
-        # An average of the sensors' averages is one average over all columns.
-        average, weight = self.memberships_.average(X)
+            return super()._fusion()
         weighted = self.memberships_.weights > 0
-        columns = [[j for j in sensor if weighted[j]] for sensor in self.sensors_.values()]
-        copies = np.full(len(X), sum(map(bool, columns)))
-        if len(gaps := np.flatnonzero(weight < 1 - 1e-12)):
-            present = ~np.isnan(X[gaps])
-            copies[gaps] = np.sum([present[:, own].any(1) for own in columns], axis=0)
-        return Mass.from_singletons(self.frame_, average, check=False).self_combine(copies)
+        sensors = [
+            kept for own in self.sensors_.values() if (kept := [j for j in own if weighted[j]])
+        ]
+
+        def in_one_pass(X: Floats) -> Mass:
+            # An average of the sensors' averages is one average over all columns.
+            average, weight = self.memberships_.average(X)
+            copies = np.full(len(X), len(sensors))
+            if len(gappy := np.flatnonzero(weight < 1 - 1e-12)):
+                present = ~np.isnan(X[gappy])
+                copies[gappy] = np.sum([present[:, own].any(1) for own in sensors], axis=0)
+            return Mass.from_singletons(self.frame_, average, check=False).self_combine(copies)
+
+        return in_one_pass
