@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import ShuffleSplit
 from sklearn.neural_network import MLPClassifier
@@ -24,7 +25,8 @@ ALPHAS = [0.01, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0]
 TABLE_2 = {
     "DSET-E": (79.39, 78.14),
     "DSET-P": (None, 66.67),
-    "ELM": (78.68, 77.57),
+    "ELM, radbas": (78.68, 77.57),
+    "ELM, sigmoid": (78.68, 77.57),
     "SVM": (78.76, 77.31),
     "BP network": (86.63, 74.73),
 }
@@ -47,7 +49,7 @@ def run(pima: Dataset, track: Track = silently) -> list[Result]:
         "Accuracy on the Pima diabetes data (%)",
         f"{SPLITS} random 75:25 splits, features scaled to [0, 1]. DSET takes all eight features "
         f"as one source, with the Mahalanobis distance and alpha 1. {HIDDEN_NODES} hidden nodes; "
-        "the SVM has C = 10.",
+        "the SVM has C = 10. The paper does not give the plain ELM's activation, so two are run.",
         tabulate(TABLE_2, ["Training", "Test"], trials),
     )
     return [table, _mass_by_alpha(pima), _accuracy_by_alpha(pima, track)]
@@ -59,7 +61,7 @@ def splits(pima: Dataset) -> list[tuple[Ints, Ints]]:
 
 
 def models(pima: Dataset, seed: int, alpha: float = 1.0) -> dict[str, Any]:
-    """The five unfitted models of Table 2."""
+    """The unfitted models of Table 2."""
     evidence: dict[str, Any] = {
         "sensors": {"patient": list(range(pima.X.shape[1]))},
         "distances": ["mahalanobis"],
@@ -72,7 +74,8 @@ def models(pima: Dataset, seed: int, alpha: float = 1.0) -> dict[str, Any]:
     return {
         "DSET-E": DSETClassifier(decision=elm, **evidence),
         "DSET-P": DSETClassifier(decision="pignistic", **evidence),
-        "ELM": make_pipeline(MinMaxScaler(), elm),
+        "ELM, radbas": make_pipeline(MinMaxScaler(), elm),
+        "ELM, sigmoid": make_pipeline(MinMaxScaler(), clone(elm).set_params(activation="sigmoid")),
         "SVM": make_pipeline(MinMaxScaler(), SVC(C=10, gamma="auto")),
         "BP network": make_pipeline(MinMaxScaler(), network),
     }
