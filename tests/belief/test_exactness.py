@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-
 from belief import oracle
 from belief.oracle import assert_same, exact, random_mass
+
 from evifuse.belief import Frame, Mass, TooLargeError, TotalConflictError, combine, conflict
 
 FRAME = Frame(["a", "b", "c", "d"])
@@ -27,7 +27,9 @@ def build(request):
 def test_a_late_majority_wins(build, count):
     sources = [build(0.99, 0, 0.01)] * count + [build(0, 0.99, 0.01)] * (count + 1)
     for fused in (combine(sources), combine(Mass.stack(sources))):
-        assert [fused.mass(each) for each in build.sets] == pytest.approx([1 / 101, 100 / 101], 1e-10)
+        assert [fused.mass(each) for each in build.sets] == pytest.approx(
+            [1 / 101, 100 / 101], 1e-10
+        )
     assert conflict(sources) == pytest.approx(1)
 
 

@@ -1,11 +1,11 @@
 """Algebraic laws, on masses of mixed layouts with zeros and tiny values."""
 
 import pytest
+from belief import oracle
+from belief.oracle import assert_same, exact
 from hypothesis import given
 from hypothesis import strategies as st
 
-from belief import oracle
-from belief.oracle import assert_same, exact
 from evifuse.belief import Frame, Mass, combine, conflict, jousselme
 
 FRAME = Frame(range(4))

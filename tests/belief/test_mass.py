@@ -2,8 +2,8 @@ import pickle
 
 import numpy as np
 import pytest
-
 from belief.oracle import assert_same, exact, random_mass
+
 from evifuse.belief import Frame, Mass, TotalConflictError
 
 FRAME = Frame(["car", "van", "bus"])
@@ -61,6 +61,7 @@ def test_views_of_a_batch_agree(kind, classes):
 def test_as_singletons_looks_at_the_masses_and_not_the_layout():
     dense = Mass.from_dense(FRAME, [0, 0.5, 0, 0, 0.25, 0, 0, 0.25])
     assert dense.as_singletons().tolist() == [0.5, 0, 0.25, 0.25]
+    assert RADAR.self_combine(0).as_singletons().tolist() == [0, 0, 0, 1]
     with pytest.raises(ValueError, match=r"\('car', 'van'\) has mass"):
         RADAR.as_singletons()
 

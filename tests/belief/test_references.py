@@ -6,8 +6,8 @@ from itertools import combinations
 import evidencelib
 import numpy as np
 import pytest
-
 from belief.oracle import random_mass
+
 from evifuse.belief import Frame, Mass, combine, conflict, jousselme, support
 
 

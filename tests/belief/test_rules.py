@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-
 from belief import oracle
 from belief.oracle import assert_same, exact, random_mass
+
 from evifuse.belief import RULES, Frame, Mass, combine, conflict, jousselme, support
 
 FRAME = Frame(["a", "b", "c"])

@@ -11,8 +11,9 @@ from evifuse.belief.tiles import (
     fill,
     kernel_for,
     load,
+    load_kept,
     normalise,
-    reads,
+    scratch,
     store,
     tile_width,
     writes,
@@ -25,7 +26,9 @@ EQUAL = np.ones((0, 0))
 def average(sources: Sources, weights: Floats = EQUAL) -> Fused:
     """The mean under weights of shape (sources, rows), renormalised over the sources kept."""
     out = np.empty((sources.layout.size, sources.rows))
-    sources.run(lambda values, kept, rows: _average(values, kept, weights[:, rows], out[:, rows]))
+    sources.run(
+        lambda values, kept, rows: _average(values, kept, weights[:, None, rows], out[:, rows])
+    )
     return Fused(sources.layout, out)
 
 
@@ -46,27 +49,25 @@ def credibility(sources: Sources) -> Fused:
     return average(sources, np.subtract(total, distances, out=distances))
 
 
-@kernel_for(VALUES, KEPT, reads(2), writes(2))
+@kernel_for(VALUES, KEPT, VALUES, writes(2))
 def _average(values: Floats, kept: Bools, weights: Floats, out: Floats) -> None:
     sources, columns, rows = values.shape
-    width = tile_width(columns, rows)
-    mean, mass = np.empty((columns, width)), np.empty((columns, width))
-    weight = np.empty((1, width))
+    width = tile_width(values, columns)
+    mean, mass = scratch(columns, width), scratch(columns, width)
+    given, weight = scratch(1, width), scratch(1, width)[0]
     for start in range(0, rows, width):
         count = min(width, rows - start)
         fill(mean, count, 0.0, 0.0)
         for source in range(sources):
-            load(values[source], start, count, mass)
+            load(values, source, start, count, mass)
+            load_kept(kept, source, start, count, weight)
             if weights.size:
-                load(weights[source : source + 1], start, count, weight)
-            else:
-                fill(weight, count, 1.0, 1.0)
-            if kept.size:
+                load(weights, source, start, count, given)
                 for row in range(count):
-                    weight[0, row] *= kept[source, start + row]
+                    weight[row] *= given[0, row]
             for column in range(columns):
                 for row in range(count):
-                    term = weight[0, row] * mass[column, row]
-                    mean[column, row] += term if weight[0, row] > 0 else 0.0
-        normalise(mean, count, weight[0])
+                    term = weight[row] * mass[column, row]
+                    mean[column, row] += term if weight[row] > 0 else 0.0
+        normalise(mean, count, weight)
         store(mean, start, count, out)

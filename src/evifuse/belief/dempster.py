@@ -70,7 +70,7 @@ def power(layout: Layout, values: Floats, copies: Ints) -> Fused:
     if layout.kind == "singletons":
         out = np.empty(values.shape)
         run_blocks(
-            lambda rows: singleton_kernels.power(values[:, rows], copies[rows], out[:, rows]),
+            lambda rows: singleton_kernels.power(values[None, :, rows], copies[rows], out[:, rows]),
             len(copies),
             max(1, BLOCK_VALUES // 4 // layout.size),
         )

@@ -9,6 +9,7 @@ from evifuse.belief.tiles import (
     fill,
     kernel_for,
     load_source,
+    scratch,
     store,
     tile_width,
     writes,
@@ -41,13 +42,14 @@ def surviving(values: Floats, kept: Bools, out: Floats, cancelled: Bools) -> Non
     that survives, so beside that total the error is mere rounding, however great the conflict.
     """
     sources, columns, rows = values.shape
-    width = tile_width(columns, rows)
-    product, mass = np.empty((columns, width)), np.empty((columns, width))
+    width = tile_width(values, columns)
+    product, mass = scratch(columns, width), scratch(columns, width)
+    spare = np.empty(width)
     for start in range(0, rows, width):
         count = min(width, rows - start)
         fill(product, count, HEADROOM, HEADROOM)
         for source in range(sources):
-            load_source(values, kept, source, start, count, mass)
+            load_source(values, kept, source, start, count, mass, spare)
             add_supersets(mass, count, 1.0)
             for subset in range(columns):
                 for row in range(count):

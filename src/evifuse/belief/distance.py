@@ -12,7 +12,18 @@ from numba import types
 from evifuse.belief.errors import TooLargeError
 from evifuse.belief.layout import Layout
 from evifuse.belief.sources import Sources
-from evifuse.belief.tiles import KEPT, VALUES, fill, kernel_for, load, store, tile_width, writes
+from evifuse.belief.tiles import (
+    KEPT,
+    VALUES,
+    fill,
+    kernel_for,
+    load,
+    load_kept,
+    scratch,
+    store,
+    tile_width,
+    writes,
+)
 from evifuse.runtime.arrays import Bools, Floats
 from evifuse.runtime.jit import inlined
 
@@ -72,30 +83,29 @@ def _map_singletons(tile: Floats, count: int) -> None:
 @kernel_for(VALUES, KEPT, types.boolean, writes(2))
 def _sums(values: Floats, kept: Bools, singletons: bool, out: Floats) -> None:
     sources, columns, rows = values.shape
-    width = tile_width(max(1, sources * columns // 4), rows)
-    points, squares = np.empty((sources, columns, width)), np.empty(width)
-    sums, present = np.empty((sources, width)), np.empty((sources, width))
+    width = tile_width(values, sources * columns // 4)
+    points, squares = (
+        scratch(sources * columns, width).reshape(sources, columns, width),
+        scratch(1, width)[0],
+    )
+    sums, present = scratch(sources, width), scratch(sources, width)
     for start in range(0, rows, width):
         count = min(width, rows - start)
         fill(sums, count, 0.0, 0.0)
         for a in range(sources):
-            load(values[a], start, count, points[a])
+            load(values, a, start, count, points[a])
             if singletons:
                 _map_singletons(points[a], count)
-            for row in range(count):
-                present[a, row] = kept[a, start + row] if kept.size else True
+            load_kept(kept, a, start, count, present[a])
             for b in range(a):
                 for row in range(count):
-                    squares[row] = 0.0
-                for column in range(columns):
+                    squares[row] = (points[a, 0, row] - points[b, 0, row]) ** 2
+                for column in range(1, columns):
                     for row in range(count):
-                        gap = points[a, column, row] - points[b, column, row]
-                        squares[row] += gap * gap
+                        squares[row] += (points[a, column, row] - points[b, column, row]) ** 2
                 for row in range(count):
                     both = present[a, row] * present[b, row]
-                    squares[row] = np.sqrt(squares[row] / 2) if both else 0.0
-                for row in range(count):
-                    sums[a, row] += squares[row]
-                for row in range(count):
-                    sums[b, row] += squares[row]
+                    distance = np.sqrt(squares[row] / 2) if both else 0.0
+                    sums[a, row] += distance
+                    sums[b, row] += distance
         store(sums, start, count, out)

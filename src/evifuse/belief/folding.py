@@ -83,7 +83,7 @@ def _multiply(
 ) -> None:
     _, columns, rows = values.shape
     mass = np.empty((columns, rows))
-    load_source(values, kept, 0, 0, rows, mass)
+    load_source(values, kept, 0, 0, rows, mass, np.empty(rows))
     for right in range(columns):
         for pair in range(starts[right], starts[right + 1]):
             column, product = fused[left[pair]], out[target[pair]]
@@ -106,7 +106,7 @@ def _multiply_unbounded(
     """One step on masses written as digits * 2**powers, each of shape (rows, columns)."""
     _, columns, rows = values.shape
     mass = np.empty((columns, rows))
-    load_source(values, kept, 0, 0, rows, mass)
+    load_source(values, kept, 0, 0, rows, mass, np.empty(rows))
     for row in range(rows):
         for right in range(columns):
             if mass[right, row] == 0:

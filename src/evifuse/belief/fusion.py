@@ -110,7 +110,8 @@ def jousselme(a: Mass, b: Mass) -> Floats:
     It is sqrt((a - b)' D (a - b) / 2), where D(A, B) = |A & B| / |A | B|.
     """
     _, shape, gathered = _gather([a, b], 0, None)
-    return np.minimum(distance.distance_sums(gathered)[0], 1.0).reshape(shape)[()]
+    distances: Floats = np.minimum(distance.distance_sums(gathered)[0], 1.0)
+    return distances.reshape(shape)[()]
 
 
 def support(

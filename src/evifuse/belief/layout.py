@@ -54,7 +54,7 @@ class Layout:
         if self.kind == "singletons":
             return self, values
         used = values.any(axis=tuple(range(values.ndim - 1)))
-        if used.all():
+        if self.kind == "dense" and used.all():
             return self, values
         trimmed = covering(self.classes, self.masks[used].tolist())
         return trimmed, trimmed.place(values[..., used], self.masks[used])

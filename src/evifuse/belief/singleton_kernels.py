@@ -19,19 +19,20 @@ from evifuse.belief.tiles import (
     load_source,
     normalise,
     reads,
+    scratch,
     store,
     tile_width,
     writes,
 )
 from evifuse.runtime.arrays import Bools, Floats, Ints
-from evifuse.runtime.jit import inlined, kernel
+from evifuse.runtime.jit import inlined
 
 # Products start near the top of the float range. Unless their total ends below 1, any mass that
 # underflowed on the way would also have underflowed in the normalised result.
 HEADROOM = 2.0**960
 
 
-@kernel
+@inlined
 def _absorb(fused: Floats, mass: Floats, count: int) -> None:
     frame = len(fused) - 1
     for i in range(frame):
@@ -47,13 +48,13 @@ def _absorb(fused: Floats, mass: Floats, count: int) -> None:
 def dempster(values: Floats, kept: Bools, out: Floats, doubtful: Bools) -> None:
     """Dempster's rule; marks the rows that came near to underflow."""
     sources, columns, rows = values.shape
-    width = tile_width(columns, rows)
-    fused, mass, total = np.empty((columns, width)), np.empty((columns, width)), np.empty(width)
+    width = tile_width(values, columns)
+    fused, mass, total = scratch(columns, width), scratch(columns, width), np.empty(width)
     for start in range(0, rows, width):
         count = min(width, rows - start)
         fill(fused, count, 0.0, HEADROOM)
         for source in range(sources):
-            load_source(values, kept, source, start, count, mass)
+            load_source(values, kept, source, start, count, mass, total)
             _absorb(fused, mass, count)
         normalise(fused, count, total)
         store(fused, start, count, out)
@@ -65,16 +66,16 @@ def dempster(values: Floats, kept: Bools, out: Floats, doubtful: Bools) -> None:
 def conflict(values: Floats, kept: Bools, out: Floats) -> None:
     """The sum of the products that clash; 1 minus the rest would blur a small conflict."""
     sources, columns, rows = values.shape
-    width = tile_width(columns, rows)
-    fused, mass = np.empty((columns, width)), np.empty((columns, width))
-    sums = np.empty((3, width))
+    width = tile_width(values, columns)
+    fused, mass = scratch(columns, width), scratch(columns, width)
+    sums = scratch(3, width)
     clash, fused_before, mass_before = sums[0], sums[1], sums[2]
     for start in range(0, rows, width):
         count = min(width, rows - start)
         fill(fused, count, 0.0, 1.0)
         fill(sums, count, 0.0, 0.0)
         for source in range(sources):
-            load_source(values, kept, source, start, count, mass)
+            load_source(values, kept, source, start, count, mass, mass_before)
             for row in range(count):
                 fused_before[row] = fused[0, row]
                 mass_before[row] = mass[0, row]
@@ -106,19 +107,19 @@ def _scale_to_leader(mass: Floats, count: int, leader: Floats) -> None:
             mass[i, row] *= leader[row]
 
 
-@kernel_for(reads(2), reads(1, "int64"), writes(2))
+@kernel_for(VALUES, reads(1, "int64"), writes(2))
 def power(values: Floats, copies: Ints, out: Floats) -> None:
-    """Dempster's rule on copies of one mass, by repeated squaring."""
-    columns, rows = values.shape
+    """Dempster's rule on copies of a lone source, by repeated squaring."""
+    _, columns, rows = values.shape
     frame = columns - 1
-    width = tile_width(columns, rows)
-    fused, mass = np.empty((columns, width)), np.empty((columns, width))
-    factor, scratch = np.empty((columns, width)), np.empty(width)
+    width = tile_width(values, columns)
+    fused, mass = scratch(columns, width), scratch(columns, width)
+    factor, spare = scratch(columns, width), np.empty(width)
     exponent = np.empty(width, dtype=np.int64)
     for start in range(0, rows, width):
         count = min(width, rows - start)
-        load(values, start, count, mass)
-        _scale_to_leader(mass, count, scratch)
+        load(values, 0, start, count, mass)
+        _scale_to_leader(mass, count, spare)
         fill(fused, count, 0.0, 1.0)
         bits = 0
         for row in range(count):
@@ -139,7 +140,7 @@ def power(values: Floats, copies: Ints, out: Floats) -> None:
                         mass[i, row] *= mass[i, row] + 2 * mass[frame, row]
                 for row in range(count):
                     mass[frame, row] *= mass[frame, row]
-        normalise(fused, count, scratch)
+        normalise(fused, count, spare)
         store(fused, start, count, out)
 
 

@@ -11,7 +11,7 @@ from evifuse.belief.tiles import KEEP_ALL
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.threads import run_blocks
 
-BLOCK_VALUES = 2**19
+BLOCK_VALUES = 2**20
 MAX_ROW_VALUES = 2**27
 NO_ROWS = np.zeros(0, dtype=np.int64)
 

@@ -1,4 +1,4 @@
-"""How kernels reach their arrays: a few hundred rows at a time, with the rows innermost.
+"""How kernels reach their arrays: a tile of rows at a time, with the rows innermost.
 
 A loop over a handful of classes does not vectorise, and a loop over rows does. So a kernel copies
 a tile of rows into a small scratch array, works there and copies the result out. Only the copies
@@ -12,6 +12,7 @@ from typing import Any, cast
 import numpy as np
 from numba import types
 
+from evifuse.belief.pointers import floats_at, prefetch
 from evifuse.runtime.arrays import Bools, Floats
 from evifuse.runtime.jit import Function, inlined, kernel
 
@@ -29,6 +30,7 @@ def writes(axes: int, dtype: str = "float64") -> Any:
 VALUES = reads(3)  # (sources, columns, rows)
 KEPT = reads(2, "boolean")  # (sources, rows), or empty if every source is kept
 KEEP_ALL = np.ones((0, 0), dtype=np.bool_)
+_LINE_FLOATS = 8
 
 
 def kernel_for(*signature: Any) -> Callable[[Function], Function]:
@@ -48,54 +50,80 @@ def kernel_for(*signature: Any) -> Callable[[Function], Function]:
 
 
 @inlined
-def tile_width(columns: int, rows: int) -> int:
-    """Rows per tile: few enough to stay in cache, and no power of two, which would alias."""
-    return max(1, min(rows, 224, 2**15 // columns))
+def tile_width(values: Floats, lines: int) -> int:
+    """Rows per tile of `lines` lines: few enough to stay in cache.
+
+    Adjacent rows stream best in long runs (no power of two, which would alias in the cache).
+    Otherwise every source revisits the same memory, which must still be near.
+    """
+    longest = 224 if values.strides[2] == values.itemsize else 64
+    return int(max(1, min(values.shape[2], longest, 2**15 // max(lines, 1))))
 
 
 @kernel
-def load(values: Floats, start: int, count: int, tile: Floats) -> None:
-    """Copy `count` rows of a (columns, rows) array into a tile."""
-    part = values[:, start : start + count]
-    if part.strides[1] == part.itemsize:
-        for column in range(len(part)):
-            adjacent = np.ascontiguousarray(part[column])
+def scratch(lines: int, width: int) -> Floats:
+    """An uninitialised tile that starts on a cache line, so that no vector straddles two."""
+    memory = np.empty(lines * width + _LINE_FLOATS)
+    skip = -np.int64(memory.ctypes.data // 8) % _LINE_FLOATS
+    return memory[skip : skip + lines * width].reshape(lines, width)
+
+
+@inlined
+def load(values: Floats, source: int, start: int, count: int, tile: Floats) -> None:
+    """Copy `count` rows of one source into a tile, and prefetch the next as many.
+
+    The processor's own prefetcher loses track of so many short runs.
+    """
+    by_source, by_column, by_row = values.strides
+    first = int(np.int64(values.ctypes.data)) + source * by_source + start * by_row
+    if by_row == values.itemsize:
+        for column in range(values.shape[1]):
+            line = first + column * by_column
+            for row in range(0, count, _LINE_FLOATS):
+                prefetch(line + (count + row) * by_row)
             for row in range(count):
-                tile[column, row] = adjacent[row]
+                tile[column, row] = floats_at(line)[row]
     else:
-        for column in range(len(part)):
+        for row in range(count):
+            prefetch(first + (count + row) * by_row)
+        for column in range(values.shape[1]):
             for row in range(count):
-                tile[column, row] = part[column, row]
+                tile[column, row] = floats_at(first + column * by_column + row * by_row)[0]
 
 
-@kernel
+@inlined
+def load_kept(kept: Bools, source: int, start: int, count: int, present: Floats) -> None:
+    """Write 1 for each row that keeps this source, and 0 for the others."""
+    if kept.size:
+        for row in range(count):
+            present[row] = kept[np.uint64(source), np.uint64(start + row)]
+    else:
+        for row in range(count):
+            present[row] = 1.0
+
+
+@inlined
 def load_source(
-    values: Floats, kept: Bools, source: int, start: int, count: int, tile: Floats
+    values: Floats, kept: Bools, source: int, start: int, count: int, tile: Floats, spare: Floats
 ) -> None:
     """Load one source, with ignorance in the rows that leave it out."""
-    load(values[source], start, count, tile)
+    load(values, source, start, count, tile)
     if kept.size:
-        keep = kept[source, start : start + count]
-        for row in range(count):
-            if not keep[row]:
-                for column in range(len(tile)):
-                    tile[column, row] = 0.0
-                tile[-1, row] = 1.0
+        load_kept(kept, source, start, count, spare)
+        for column in range(len(tile)):
+            ignorance = 1.0 if column == len(tile) - 1 else 0.0
+            for row in range(count):
+                if spare[row] == 0:
+                    tile[column, row] = ignorance
 
 
 @kernel
 def store(tile: Floats, start: int, count: int, out: Floats) -> None:
-    """Copy `count` rows of a tile into a (columns, rows) array."""
-    part = out[:, start : start + count]
-    if part.strides[1] == part.itemsize:
-        for column in range(len(tile)):
-            adjacent = np.ascontiguousarray(part[column])
-            for row in range(count):
-                adjacent[row] = tile[column, row]
-    else:
-        for column in range(len(tile)):
-            for row in range(count):
-                part[column, row] = tile[column, row]
+    """Copy `count` rows of a tile into a (columns, rows) array whose rows are adjacent."""
+    for column in range(len(tile)):
+        line = floats_at(int(np.int64(out.ctypes.data)) + column * out.strides[0])
+        for row in range(count):
+            line[start + row] = tile[column, row]
 
 
 @kernel
