@@ -60,6 +60,17 @@ def test_predict_agrees_with_python_whatever_the_column_order(data, model, tmp_p
     assert [row["confidence"] for row in rows] == pytest.approx(expected, abs=1e-6)
 
 
+def test_models_saved_from_python_without_column_names(tmp_path):
+    X, y = [[0.0], [1.0], [10.0], [11.0]], [7, 7, 9, 9]
+    evifuse.save(evifuse.RDSRCClassifier(spread=3).fit(X, y), tmp_path / "fusion")
+    evifuse.save(evifuse.ELMClassifier().fit(X, y), tmp_path / "elm")
+    (tmp_path / "new.csv").write_text("0.5\n10.5\n")
+    rows = json.loads(run("predict", tmp_path / "fusion", tmp_path / "new.csv", "--json").stdout)
+    assert [row["prediction"] for row in rows] == ["7", "9"]
+    assert "not a fusion model" in run("predict", tmp_path / "elm", tmp_path / "new.csv").stderr
+    assert "ELMClassifier" in run("inspect", tmp_path / "elm").stdout
+
+
 def test_evaluate(data):
     result = run("evaluate", data, "--label", "LABEL")
     for phrase in ["DSET-E", "DSET-P", "RDSRC", "Random forest", "groups kept whole", "[red]a"]:

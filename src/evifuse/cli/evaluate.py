@@ -49,8 +49,9 @@ def _show(comparison: "Comparison") -> None:
     stdout.print(f"Mean and standard deviation over {comparison.folds} folds{grouped}")
     stdout.print(table)
     chosen = Counter(sensor for score in comparison.scores for sensor in score.chosen_sensors)
+    lines = [*comparison.caveats, "", comparison.verdict.text]
     if chosen:
         tally = ", ".join(f"{name} ({n} of {comparison.folds})" for name, n in chosen.most_common())
-        stdout.print(f"Best single sensor in each fold's training rows: {tally}.")
-    for line in [*comparison.caveats, "", comparison.verdict.text]:
+        lines.insert(0, f"Best single sensor in each fold's training rows: {tally}.")
+    for line in lines:
         stdout.print(line, soft_wrap=not stdout.is_terminal)

@@ -13,11 +13,13 @@ def prediction_table(
     model: Any, readings: Any, progress: Callable[[int, int], None] = lambda done, total: None
 ) -> pl.DataFrame:
     """The prediction, confidence, belief, plausibility and conflict of each row."""
+    if not hasattr(model, "assess"):
+        raise ValueError(f"{type(model).__name__} is not a fusion model; use it from Python")
+    classes = pl.Series([str(label) for label in model.classes_])
     batches = []
     for start in range(0, len(readings), _BATCH_ROWS):
         progress(start, len(readings))
         assessment = model.assess(readings[start : start + _BATCH_ROWS])
-        classes = pl.Series([str(label) for label in model.classes_])
         batch = {
             "prediction": classes.gather(assessment.choice),
             "confidence": assessment.confidence,
