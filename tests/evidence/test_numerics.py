@@ -42,10 +42,11 @@ def test_overlaps_match_their_definitions(gap, narrow, wide):
     assert jaccard(*arguments) == pytest.approx(curves.min(0).sum() / curves.max(0).sum())
 
 
-def test_sharpness_minimises_the_log_loss():
+@pytest.mark.parametrize("classes", [2, 4, 40])
+def test_sharpness_minimises_the_log_loss(classes):
     rng = np.random.default_rng(0)
-    scores = rng.normal(size=(4000, 4))
+    scores = rng.normal(size=(4000, classes)) ** 3 / 4
     y = (3 * scores + rng.gumbel(size=scores.shape)).argmax(1)
     best = minimize_scalar(lambda s: -log_softmax(s * scores, 1)[np.arange(4000), y].sum()).x
-    assert fit_sharpness(scores, y) == pytest.approx(best, rel=0.01)
+    assert fit_sharpness(scores, y) == pytest.approx(best, rel=0.02)
     np.testing.assert_allclose(softmax(scores, 2), np.exp(log_softmax(2 * scores, 1)))

@@ -1,6 +1,7 @@
 """Class scores to probabilities, through a softmax whose sharpness is fitted on held-out rows."""
 
 import numpy as np
+from scipy.optimize import brentq
 
 from evifuse.evidence.decay import decay
 from evifuse.runtime.arrays import Floats, Ints
@@ -22,7 +23,7 @@ def most_probable(probabilities: Floats) -> Ints:
 
 
 def fit_sharpness(scores: Floats, y: Ints) -> float:
-    """The inverse temperature with the least log loss on held-out scores, by Newton's method.
+    """The inverse temperature with the least log loss on held-out scores.
 
     As in Platt scaling, the targets keep one row's worth of doubt, so that it stays finite on
     rows that are all right.
@@ -30,16 +31,14 @@ def fit_sharpness(scores: Floats, y: Ints) -> float:
     doubt = 1 / (len(y) + 2)
     scores = np.asfortranarray(scores - scores.mean(1, keepdims=True))
     target = (1 - doubt) * scores[np.arange(len(y)), y].mean()
-    sharpness = 0.0
-    for _ in range(40):
-        weighted = softmax(scores, sharpness) * scores
-        expected = weighted.sum(1)
-        curvature = ((weighted * scores).sum(1) - expected**2).mean()
-        step = (target - expected.mean()) / max(curvature, 1e-12)
-        sharpness += step
-        if step <= 1e-3 * sharpness or sharpness <= 0:
-            break
-    return float(np.clip(sharpness, 1e-3, 1e6))
+
+    def slope(log_sharpness: float) -> float:
+        return float((softmax(scores, np.exp(log_sharpness)) * scores).sum() / len(y) - target)
+
+    low, high = -7.0, 14.0
+    if slope(low) >= 0 or slope(high) <= 0:  # The scores say nothing.
+        return float(np.exp(low))
+    return float(np.exp(brentq(slope, low, high, xtol=1e-9)))
 
 
 @kernel

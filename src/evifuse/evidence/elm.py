@@ -68,7 +68,7 @@ class HiddenLayer:
             terms = np.column_stack([-2 * anchors, (anchors**2).sum(1), np.ones(nodes)])
             weights[:-1] = terms / width
         else:
-            weights[:-1, :-2] = rng.normal(0, np.sqrt(0.5 / width), (nodes, X.shape[1]))
+            weights[:-1, :-2] = rng.normal(0, np.sqrt(0.125 / width), (nodes, X.shape[1]))
             weights[:-1, -2] = rng.uniform(-1, 1, nodes)
         return cls(activation, centre, scale, weights)
 
