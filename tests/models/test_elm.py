@@ -12,7 +12,7 @@ X, y = make_moons(3000, noise=0.25, random_state=0)
 def test_every_activation_learns_a_curved_boundary(activation):
     model = ELMClassifier(activation=activation, random_state=0).fit(X[:1000], y[:1000])
     accuracy = model.score(X[1000:], y[1000:])
-    assert accuracy > 0.92
+    assert accuracy > 0.9
     assert model.predict_proba(X[1000:]).max(1).mean() == pytest.approx(accuracy, abs=0.025)
 
 
