@@ -71,6 +71,18 @@ def test_models_saved_from_python_without_column_names(tmp_path):
     assert "ELMClassifier" in run("inspect", tmp_path / "elm").stdout
 
 
+def test_a_dash_is_standard_output(data, model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run("predict", model, data, "-o", "-").stdout == run("predict", model, data).stdout
+    assert not list(tmp_path.iterdir())
+
+
+def test_inspect_shows_the_chosen_spread(model):
+    spread = evifuse.load(model).spread_
+    assert f"spread={spread}" in run("inspect", model).stdout
+    assert json.loads(run("inspect", model, "--json").stdout)["tuned"] == {"spread": spread}
+
+
 def test_evaluate(data):
     result = run("evaluate", data, "--label", "LABEL")
     for phrase in ["DSET-E", "DSET-P", "RDSRC", "Random forest", "groups kept whole", "[red]a"]:

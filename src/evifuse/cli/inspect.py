@@ -21,7 +21,10 @@ def _show(description: dict[str, Any]) -> None:
     settings = ", ".join(f"{name}={value}" for name, value in description["settings"].items())
     stdout.print(f"Model: {description['model']}")
     stdout.print(f"Settings: {settings}")
-    stdout.print(f"Classes: {', '.join(description['classes'])}")
+    for name, value in description["tuned"].items():
+        stdout.print(f"Chosen in training: {name}={value}")
+    if description["classes"]:
+        stdout.print(f"Classes: {', '.join(description['classes'])}")
     sensors = description["sensors"]
     figures = dict.fromkeys(name for sensor in sensors.values() for name in sensor["learned"])
     headers = (name.replace("_", " ") for name in figures)

@@ -25,6 +25,8 @@ def predict(
     from evifuse.io.output import check_destination, write_csv
     from evifuse.io.roles import readings_for
 
+    if output == Path("-"):
+        output = None
     if output is not None:
         if as_json:
             raise BadParameter("--json prints to standard output, so it cannot go with --output")

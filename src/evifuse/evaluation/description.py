@@ -11,12 +11,19 @@ def describe(model: Any) -> dict[str, Any]:
     return {
         "model": type(model).__name__,
         "settings": {name: _plain(value) for name, value in settings.items() if name != "sensors"},
+        "tuned": {name: getattr(model, f"{name}_") for name in _tuned(model, settings)},
         "classes": [str(label) for label in getattr(model, "classes_", [])],
         "sensors": {
             sensor: {"columns": [names[at] for at in columns], "learned": learned.get(sensor, {})}
             for sensor, columns in getattr(model, "sensors_", {}).items()
         },
     }
+
+
+def _tuned(model: Any, settings: dict[str, Any]) -> list[str]:
+    """The settings left at "auto" whose chosen value the model records."""
+    automatic = [name for name, value in settings.items() if _plain(value) == "auto"]
+    return [name for name in automatic if hasattr(model, f"{name}_")]
 
 
 def _plain(setting: object) -> object:
