@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from evifuse.io.model_file import save as save
     from evifuse.models.dset import DSETClassifier as DSETClassifier
     from evifuse.models.elm import ELMClassifier as ELMClassifier
+    from evifuse.models.fusion.classifier import FusionClassifier as FusionClassifier
     from evifuse.models.rdsrc import RDSRCClassifier as RDSRCClassifier
     from evifuse.models.selection import APDISelector as APDISelector
 
@@ -24,6 +25,7 @@ _HOMES = {
     "APDISelector": "models.selection",
     "DSETClassifier": "models.dset",
     "ELMClassifier": "models.elm",
+    "FusionClassifier": "models.fusion.classifier",
     "RDSRCClassifier": "models.rdsrc",
     "load": "io.model_file",
     "save": "io.model_file",

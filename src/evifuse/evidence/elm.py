@@ -122,6 +122,11 @@ class RidgeSums:
     def rows(self) -> float:
         return float(self.gram[-1, -1])
 
+    def output(self, penalty: float) -> Floats:
+        """The ridge solution with a free intercept, shape (classes, nodes)."""
+        penalties = np.r_[np.full(len(self.gram) - 1, penalty), 1e-6]
+        return np.linalg.solve(self.gram + np.diag(penalties), self.cross).T.astype(float, "C")
+
     def inverse(self, C: float | str) -> Floats:
         """(I / C + H'H)^-1 of Eq. 29. An infinite C gives Eq. 28's pseudo-inverse.
 
@@ -169,13 +174,16 @@ class Machine:
         return cls(layer, output, fit_sharpness(np.clip(left_out.T, -1, 2), y[rows]))
 
     def probabilities(self, X: Floats) -> Floats:
+        return softmax(self.scores(X), self.sharpness)
+
+    def scores(self, X: Floats) -> Floats:
         scores = np.empty((len(self.output), len(X)))
 
         def score(rows: slice) -> None:
             scores[:, rows] = self.output @ self.layer(X[rows])
 
         run_blocks(score, len(X), self.layer.block_rows)
-        return softmax(scores.T, self.sharpness)
+        return scores.T
 
 
 @kernel

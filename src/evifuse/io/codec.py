@@ -6,23 +6,39 @@ from datetime import date, datetime
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from evifuse.belief import Frame
 from evifuse.evidence.distance_masses import DistanceEvidence
 from evifuse.evidence.distances import NearestRows, ToMean
 from evifuse.evidence.elm import HiddenLayer, Machine
+from evifuse.evidence.health import HealthMonitor
+from evifuse.evidence.learned import LearnedEvidence
+from evifuse.evidence.likelihoods import Calibration
 from evifuse.evidence.membership import Memberships
+from evifuse.evidence.normal_scores import NormalScores
+from evifuse.evidence.readers import Categories, Components, Measurements, Probabilities, Silent
+from evifuse.evidence.scorers import UserModel
+from evifuse.io import foreign
 from evifuse.models.dset import DSETClassifier
 from evifuse.models.elm import ELMClassifier
+from evifuse.models.fusion.assurance import Assurance, Record
+from evifuse.models.fusion.centre import Centre
+from evifuse.models.fusion.classifier import FusionClassifier
+from evifuse.models.fusion.network import Network
+from evifuse.models.fusion.pooling import Pool
+from evifuse.models.fusion.states import States
+from evifuse.models.fusion.trees import Trees
+from evifuse.models.fusion.view import Twins
+from evifuse.models.fusion.vote import Vote
 from evifuse.models.rdsrc import RDSRCClassifier
 from evifuse.models.selection import APDISelector
 
-Arrays = dict[str, NDArray[Any]]
+Arrays = dict[str, Any]
 
 # These names, and the names of the classes' fields, are part of the file format.
 ESTIMATORS: dict[str, Any] = {
-    cls.__name__: cls for cls in (APDISelector, DSETClassifier, ELMClassifier, RDSRCClassifier)
+    cls.__name__: cls
+    for cls in (APDISelector, DSETClassifier, ELMClassifier, FusionClassifier, RDSRCClassifier)
 }
 PARTS: dict[str, Any] = {
     cls.__name__: cls
@@ -33,6 +49,25 @@ PARTS: dict[str, Any] = {
         Memberships,
         NearestRows,
         ToMean,
+        HealthMonitor,
+        LearnedEvidence,
+        Calibration,
+        NormalScores,
+        Categories,
+        Components,
+        Measurements,
+        Probabilities,
+        Silent,
+        UserModel,
+        Assurance,
+        Record,
+        Centre,
+        Network,
+        Pool,
+        States,
+        Trees,
+        Twins,
+        Vote,
     )
 }
 
@@ -54,7 +89,7 @@ def encode(value: Any, arrays: Arrays, place: str = "model") -> Any:
             return {"float": str(value)}
         case None | bool() | int() | float() | str():
             return value
-        case list() | range():
+        case list() | range() | set():
             return each(value)
         case tuple():
             return {"tuple": each(value)}
@@ -84,6 +119,10 @@ def encode(value: Any, arrays: Arrays, place: str = "model") -> Any:
             learned = {name: item for name, item in vars(value).items() if _is_learned(name)}
             settings = named(value.get_params(deep=False))
             return {"estimator": kind, "settings": settings, "learned": named(learned)}
+        case _ if hasattr(value, "get_params"):
+            name = f"{foreign.PREFIX}{len(arrays)}"
+            arrays[name] = foreign.pack(value, place)
+            return {"skops": name}
         case _ if hasattr(value, "tolist"):  # A pandas index of column names, say.
             return each(value.tolist())
     noun = f"the callable {getattr(value, '__name__', kind)!r}" if callable(value) else f"a {kind}"
@@ -115,7 +154,7 @@ def decode(data: Any, arrays: Arrays) -> Any:
             return Frame(decode(items, arrays))
         case {"objects": list(items)}:
             return np.fromiter(decode(items, arrays), object)
-        case {"array": str(name)} if name in arrays:
+        case {"array": str(name)} | {"skops": str(name)} if name in arrays:
             return arrays[name]
         case {"part": str(kind), "fields": dict(state)} if kind in PARTS:
             return PARTS[kind](**named(state))

@@ -4,14 +4,17 @@ import json
 import os
 import warnings
 import zipfile
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from evifuse.io import foreign
 from evifuse.io.atomic import replacing
 from evifuse.io.codec import ESTIMATORS, Arrays, decode, encode
+from evifuse.runtime.extras import MissingExtraError
 
 FORMAT_VERSION = 1
 _MANIFEST = "model.json"
@@ -37,8 +40,11 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str], *, trusted: Collection[str] = ()) -> Any:
     """Read a model that `save` wrote. No code in the file is ever run.
+
+    A model that wraps other scikit-learn estimators needs the `skops` extra, and `trusted` must
+    name the types in it. The error lists them.
 
     Raises
     ------
@@ -53,7 +59,11 @@ def load(path: str | os.PathLike[str]) -> Any:
                     raise ValueError("its members are larger than the file")
                 manifest = json.loads(archive.read(_MANIFEST))
                 if (version := manifest["version"]) <= FORMAT_VERSION:
-                    return _checked(decode(manifest["model"], _read_arrays(archive)))
+                    return _checked(
+                        decode(manifest["model"], foreign.unpack(_read_arrays(archive), trusted))
+                    )
+        except (foreign.UntrustedError, MissingExtraError):
+            raise
         except zipfile.BadZipFile as error:
             raise ValueError(
                 f"{path} is not an evifuse model, or is truncated or damaged: {error}"

@@ -3,24 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evifuse.belief import Mass
-from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
 class Reports:
     """Each sensor's mass and its own health, both of shape (rows, sensors).
 
-    A health of 0 means that the sensor is absent from the row.
+    A health of 0 means that the sensor is absent from the row. `features`, shape (rows, features),
+    are the readings on a common scale, which only a joint model needs.
     """
 
     masses: Mass
     health: Floats
+    features: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -35,23 +37,32 @@ class Assessment:
     mass : Mass of shape (rows,)
         The fused evidence, before the decision stage.
     conflict : ndarray of shape (rows,)
-        The mass that the sensors' conjunction puts on the empty set.
+        From 0 to 1. For DSET and RDSRC it is Dempster's K among the sensors. For the default model
+        it is how strongly the healthy sensors, on average, prefer another class to the chosen one.
+    health : ndarray of shape (rows, sensors)
+        How far each sensor was trusted, from 0 (absent) to 1.
+    unlike : ndarray of shape (rows,)
+        Whether the readings are unlike those of every class.
     """
 
     classes: NDArray[Any]
     proba: Floats
     mass: Mass
     conflict: Floats
+    health: Floats
+    unlike: Bools
 
-    @classmethod
-    def concatenate(cls, parts: Sequence[Self]) -> Self:
+    @staticmethod
+    def concatenate(parts: Sequence["Assessment"]) -> "Assessment":
         if len(parts) == 1:
             return parts[0]
-        return cls(
+        return Assessment(
             parts[0].classes,
             np.concatenate([part.proba for part in parts]),
             Mass.concatenate([part.mass for part in parts]),
             np.concatenate([part.conflict for part in parts]),
+            np.concatenate([part.health for part in parts]),
+            np.concatenate([part.unlike for part in parts]),
         )
 
     @cached_property
@@ -60,8 +71,21 @@ class Assessment:
         choice: Ints = self.proba.argmax(1)
         return choice
 
+    @cached_property
+    def decided(self) -> Bools:
+        """Whether the row has the evidence for a class."""
+        decided: Bools = self.health.any(1) & ~self.unlike
+        return decided
+
+    @property
+    def reason(self) -> NDArray[Any]:
+        """Why each row is undecided, or None."""
+        reasons = np.array([None, "no usable sensor", "unlike every class"], object)
+        return reasons[np.where(self.decided, 0, 1 + self.unlike)]
+
     @property
     def label(self) -> NDArray[Any]:
+        """The most probable class, even of an undecided row."""
         return self.classes[self.choice]
 
     @property

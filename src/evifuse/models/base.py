@@ -12,13 +12,21 @@ from sklearn.utils.validation import check_is_fitted
 from evifuse.belief import Frame, Mass, conflict
 from evifuse.evidence.calibration import most_probable
 from evifuse.evidence.source import SensorEvidence
+from evifuse.models import text
 from evifuse.models.assessment import Assessment, Reports
-from evifuse.models.inputs import check_groups, check_labels, check_readings, generator
-from evifuse.models.sensors import SensorColumns, resolve_sensors
+from evifuse.models.inputs import (
+    all_or_nothing,
+    check_groups,
+    check_labels,
+    check_readings,
+    generator,
+)
+from evifuse.models.sensors import SensorColumns, column_names, resolve_sensors
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.threads import run_blocks
 
 Result = TypeVar("Result")
+Fusion = Callable[[Floats], tuple[Mass, Floats | None]]
 
 
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -46,6 +54,8 @@ class SensorClassifier(Classifier, ABC):
         The classes, as the frame of every mass that the model gives.
     sensors_ : dict
         The indices of each sensor's columns.
+    categories_ : dict
+        The levels of each text column, by its index. One that no sensor uses has none.
     evidence_ : list
         Each sensor's own part of the model, in the order of `sensors_`.
     """
@@ -53,6 +63,7 @@ class SensorClassifier(Classifier, ABC):
     sensors: SensorColumns | None
     random_state: Any
     evidence_: Sequence[SensorEvidence]
+    _most_block_rows = 25_000
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Learn from labelled readings.
@@ -66,18 +77,23 @@ class SensorClassifier(Classifier, ABC):
             Rows that validation inside the training data keeps together: a run, a subject, a day.
         """
         self._check_settings()
-        X = self._readings(X, reset=True)
-        self.classes_, codes = check_labels(self, X, y)
-        self.frame_ = Frame(self.classes_.tolist())
-        names = getattr(self, "feature_names_in_", None)
-        self.sensors_ = resolve_sensors(self.sensors, X.shape[1], names)
-        self._fit(X, codes, check_groups(X, groups), generator(self.random_state))
+        with all_or_nothing(self):
+            self.categories_ = self._learn_categories(X)
+            X = self._readings(X, reset=True)
+            self.classes_, codes = check_labels(self, X, y)
+            self.frame_ = Frame(self.classes_.tolist())
+            names = getattr(self, "feature_names_in_", None)
+            self.sensors_ = resolve_sensors(self.sensors, X.shape[1], names)
+            self._fit(X, codes, check_groups(X, groups), generator(self.random_state))
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class of each row."""
-        blocks = self._from_fused(X, lambda m: self.classes_.take(most_probable(self._decide(m))))
-        return np.concatenate(blocks)
+
+        def labels(mass: Mass, health: Floats | None) -> NDArray[Any]:
+            return self.classes_.take(most_probable(self._decide(mass, health)))
+
+        return np.concatenate(self._from_fused(X, labels))
 
     def predict_proba(self, X: Any) -> Floats:
         """The decision stage's probabilities, shape (rows, classes)."""
@@ -85,7 +101,7 @@ class SensorClassifier(Classifier, ABC):
 
     def predict_mass(self, X: Any) -> Mass:
         """The fused evidence before the decision stage, shape (rows,)."""
-        return Mass.concatenate(self._from_fused(X, lambda mass: mass))
+        return Mass.concatenate(self._from_fused(X, lambda mass, health: mass))
 
     def sensor_masses(self, X: Any) -> dict[str, Mass]:
         """What each sensor says alone, shape (rows,) each. An absent sensor's mass is vacuous."""
@@ -99,7 +115,9 @@ class SensorClassifier(Classifier, ABC):
     def fuse(self, reports: Reports) -> Assessment:
         """Run the stages after the first, as a fusion centre does on what its nodes report."""
         mass = self._combine(reports)
-        return Assessment(self.classes_, self._decide(mass), mass, conflict(reports.masses, axis=1))
+        clash, proba = conflict(reports.masses, axis=1), self._decide(mass, reports.health)
+        unlike = reports.health.any(1) & (reports.masses.mass(self.frame_) == 1).all(1)
+        return Assessment(self.classes_, proba, mass, clash, reports.health, unlike)
 
     @abstractmethod
     def sensor_summary(self) -> dict[str, dict[str, float]]:
@@ -117,38 +135,75 @@ class SensorClassifier(Classifier, ABC):
     @abstractmethod
     def _combine(self, reports: Reports) -> Mass: ...
 
-    def _decide(self, mass: Mass) -> Floats:
+    def _decide(self, mass: Mass, health: Floats | None) -> Floats:
         return mass.pignistic()
 
-    def _fusion(self) -> Callable[[Floats], Mass]:
-        """From readings to the fused mass. A subclass may know a way round the sensors' masses."""
-        return lambda X: self._combine(self._report(X))
+    def _fusion(self) -> Fusion:
+        """From readings to the fused mass, and the sensors' health if `_decide` needs it.
 
-    def _from_fused(self, X: Any, finish: Callable[[Mass], Result]) -> list[Result]:
-        check_is_fitted(self)
+        A subclass may know a way round the sensors' own masses.
+        """
+
+        def staged(X: Floats) -> tuple[Mass, Floats]:
+            reports = self._report(X)
+            return self._combine(reports), reports.health
+
+        return staged
+
+    def _from_fused(self, X: Any, finish: Callable[[Mass, Floats | None], Result]) -> list[Result]:
+        self._check_fitted()
         fusion = self._fusion()
-        return self._over_rows(self._readings(X), lambda rows: finish(fusion(rows)))
+        return self._over_rows(self._readings(X), lambda rows: finish(*fusion(rows)))
 
     def _report(self, X: Floats, evidence: Sequence[SensorEvidence] | None = None) -> Reports:
-        by_column = np.ascontiguousarray(X.T)
-        reports = [
-            part.report(by_column.take(columns, axis=0).T, self.frame_)
-            for part, columns in zip(
-                evidence or self.evidence_, self.sensors_.values(), strict=True
-            )
-        ]
+        parts = zip(evidence or self.evidence_, self._by_sensor(X), strict=True)
+        reports = [part.report(readings, self.frame_) for part, readings in parts]
         masses, health = zip(*reports, strict=True)
         return Reports(Mass.stack(masses, axis=1), np.array(health).T)
 
+    def _by_sensor(self, X: Floats) -> list[Floats]:
+        """Each sensor's readings, with the rows innermost in memory."""
+        by_column = np.ascontiguousarray(X.T)
+        return [by_column.take(columns, axis=0).T for columns in self.sensors_.values()]
+
     def _readings(self, X: Any, *, reset: bool = False) -> Floats:
-        return check_readings(self, X, reset=reset)
+        return check_readings(
+            self, text.with_codes(X, self.categories_) if self.categories_ else X, reset=reset
+        )
+
+    def _declared_categorical(self) -> list[str] | None:
+        """The sensors declared categorical, or None if this model takes only numbers."""
+        return None
+
+    def _learn_categories(self, X: Any) -> text.Categories:
+        if not (texts := text.text_columns(X)):
+            return {}
+        given = list(getattr(X, "columns", [None]))
+        named = all(isinstance(name, str) for name in given)
+        width = len(X[0]) if isinstance(X, list | tuple) else X.shape[1]
+        names = column_names(width, given if named else None)
+        sensors = resolve_sensors(self.sensors, width, names if named else None)
+        used = {j: texts[j] for columns in sensors.values() for j in columns if j in texts}
+        declared = self._declared_categorical()
+        columns = [j for sensor in declared or () for j in sensors.get(sensor, ())]
+        categories = text.learn_categories(used, names, columns)
+        if categories and declared is None:
+            raise ValueError(
+                f"column {names[min(categories)]!r} holds text, and {type(self).__name__} needs "
+                "numbers; leave it out of `sensors`, or use FusionClassifier"
+            )
+        return categories | {j: [] for j in texts.keys() - used.keys()}
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():  # Spares a single row the cost of building the tags.
+            check_is_fitted(self)
 
     def _by_block(self, X: Any, work: Callable[[Floats], Result]) -> list[Result]:
-        check_is_fitted(self)
+        self._check_fitted()
         return self._over_rows(self._readings(X), work)
 
     def _over_rows(self, X: Floats, work: Callable[[Floats], Result]) -> list[Result]:
         """Run `work` on blocks of rows, which bounds memory and uses every core."""
         numbers_per_row = X.shape[1] + len(self.sensors_) * (len(self.classes_) + 1)
-        block = min(max(2_000_000 // numbers_per_row, 256), 25_000)
+        block = min(max(2_000_000 // numbers_per_row, 256), self._most_block_rows)
         return run_blocks(lambda rows: work(X[rows]), len(X), block)

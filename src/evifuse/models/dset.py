@@ -1,7 +1,8 @@
 """DSET-E, from "An Integrated Model for Robust Multisensor Data Fusion"."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from evifuse.evidence.distance_masses import (
 from evifuse.evidence.distances import ORDERS, ToMean
 from evifuse.evidence.supports import AllSensors
 from evifuse.models.assessment import Reports
-from evifuse.models.base import SensorClassifier
+from evifuse.models.base import Fusion, SensorClassifier
 from evifuse.models.elm import ELMClassifier
 from evifuse.models.folds import inner_folds
 from evifuse.models.sensors import SensorColumns
@@ -62,7 +63,9 @@ class DSETClassifier(SensorClassifier):
 
     Attributes
     ----------
-    decision_ : classifier or None
+    decision_, gap_decision_ : classifier or None
+        The decision stage, and the one for rows that lack a sensor. Fewer sensors give masses of
+        another shape, so the second trains with sensors dropped, and is told which are there.
     accuracy_ : ndarray of shape (sensors, functions)
         Each mass function's out-of-fold accuracy, on the rows where its sensor is present.
     """
@@ -106,7 +109,7 @@ class DSETClassifier(SensorClassifier):
         return [self.distances] if alone else self.distances  # type: ignore[list-item]
 
     def _check_settings(self) -> None:
-        if not len(self._functions):
+        if self.distances is None or not len(self._functions):
             raise ValueError("distances must hold at least one distance or mass function")
         for function in self._functions:
             if not callable(function):
@@ -130,13 +133,15 @@ class DSETClassifier(SensorClassifier):
         ]
         right, present = np.sum(tallies, axis=0)
         self.accuracy_ = right / np.maximum(present, 1)
-        self.decision_ = self._new_decision(rng)
-        if self.decision_ is not None:
-            inputs = [
-                self._out_of_fold(self._weighted(evidence), X[rows])
-                for evidence, rows in zip(learned, held_out, strict=True)
+        self.decision_ = self.gap_decision_ = None
+        if self.decision != "pignistic":
+            trials = [
+                (self._weighted(own), X[rows]) for own, rows in zip(learned, held_out, strict=True)
             ]
-            self.decision_.fit(np.concatenate(inputs), y[np.concatenate(held_out)])
+            labels = y[np.concatenate(held_out)]
+            self.decision_ = self._train_decision(trials, labels, rng, gaps=False)
+            if len(self.sensors_) > 1:
+                self.gap_decision_ = self._train_decision(trials, labels, rng, gaps=True)
         self.evidence_ = self._weighted(self._learn(X, y))
 
     def _learn(self, X: Floats, y: Ints) -> list[DistanceEvidence]:
@@ -181,20 +186,44 @@ class DSETClassifier(SensorClassifier):
             for part, accuracy in zip(evidence, self.accuracy_, strict=True)
         ]
 
-    def _out_of_fold(self, evidence: list[DistanceEvidence], X: Floats) -> Floats:
-        def inputs(rows: Floats) -> Floats:
-            return _decision_inputs(self._combine(self._report(rows, evidence)))
+    def _train_decision(
+        self,
+        trials: list[tuple[list[DistanceEvidence], Floats]],
+        y: Ints,
+        rng: np.random.Generator,
+        *,
+        gaps: bool,
+    ) -> Any:
+        """Fit a decision stage on out-of-fold masses, perhaps with sensors dropped at random."""
 
-        return np.concatenate(self._over_rows(X, inputs))
+        def inputs(evidence: list[DistanceEvidence], seed: int, X: Floats) -> Floats:
+            reports = self._report(X, evidence)
+            if not gaps:
+                return _decision_inputs(self._combine(reports))
+            own = np.random.default_rng(seed)
+            chance = own.random(reports.health.shape) * (reports.health > 0)
+            dropped = (chance < own.uniform(0, 0.5, (len(X), 1))) | (
+                chance == chance.min(1)[:, None]
+            )
+            health = reports.health * (~dropped | (chance == chance.max(1)[:, None]))
+            return np.hstack(
+                [_decision_inputs(self._combine(replace(reports, health=health))), health]
+            )
 
-    def _new_decision(self, rng: np.random.Generator) -> Any:
-        if self.decision == "pignistic":
-            return None
+        blocks = [
+            block
+            for evidence, X in trials
+            for block in self._over_rows(X, partial(inputs, evidence, int(rng.integers(2**31))))
+        ]
+        return self._new_decision(rng, gaps).fit(np.concatenate(blocks), y)
+
+    def _new_decision(self, rng: np.random.Generator, gaps: bool) -> Any:
         # The paper's 20 nodes, and more where many classes would leave too few for each.
-        default = ELMClassifier(max(20, 5 * len(self.classes_)))
+        default = ELMClassifier(max(20, 5 * len(self.classes_)) + gaps * (40 + len(self.sensors_)))
         decision = default if self.decision == "elm" else clone(self.decision)
-        if decision.get_params().get("random_state", 0) is None:
-            decision.set_params(random_state=int(rng.integers(2**31)))
+        for name, value in decision.get_params().items():
+            if name.endswith("random_state") and value is None:
+                decision.set_params(**{name: int(rng.integers(2**31))})
         if hasattr(decision, "predict_proba"):
             return decision
         from sklearn.calibration import CalibratedClassifierCV
@@ -205,7 +234,7 @@ class DSETClassifier(SensorClassifier):
         present = reports.health > 0
         return combine(reports.masses, self.rule, axis=1, where=present, on_conflict="ignorance")
 
-    def _fusion(self) -> Callable[[Floats], Mass]:
+    def _fusion(self) -> Fusion:
         staged = super()._fusion()
         sensors = [
             (np.array(columns)[part.informative], part.functions[0])
@@ -216,26 +245,37 @@ class DSETClassifier(SensorClassifier):
             return staged
         together = AllSensors.pack(sensors, self.evidence_[0].alpha)
 
-        def in_one_pass(X: Floats) -> Mass:
-            masses = together.masses(X)
+        def in_one_pass(X: Floats) -> tuple[Mass, Floats | None]:
+            masses, health = together.masses(X), None
             if len(unsure := np.flatnonzero(np.isnan(masses[:, -1]))):
-                masses[unsure] = staged(X[unsure]).as_singletons()
-            return Mass.from_singletons(self.frame_, masses, check=False)
+                masses[unsure] = staged(X[unsure])[0].as_singletons()
+            if np.isnan(X.max()):
+                health = (
+                    np.column_stack([(X[:, own] == X[:, own]).any(1) for own, _ in sensors]) * 1.0
+                )
+            return Mass.from_singletons(self.frame_, masses, check=False), health
 
         return in_one_pass
 
-    def _decide(self, mass: Mass) -> Floats:
+    def _decide(self, mass: Mass, health: Floats | None) -> Floats:
         if self.decision_ is None:
             return mass.pignistic()
         inputs = _decision_inputs(mass)
-        proba: Floats = (
-            self.decision_.machine_.probabilities(inputs)  # Skips a second validation.
-            if isinstance(self.decision_, ELMClassifier)
-            else self.decision_.predict_proba(inputs)
-        )
+        proba = _probabilities(self.decision_, inputs)
+        if health is not None and self.gap_decision_ is not None:
+            useful = [len(part.informative) > 0 for part in self.evidence_]
+            if len(gappy := np.flatnonzero((health < useful).any(1))):
+                known = np.hstack([inputs[gappy], health[gappy]])
+                proba[gappy] = _probabilities(self.gap_decision_, known)
         # With no evidence at all, a trained stage would only be extrapolating.
         proba[mass.mass(self.frame_) == 1] = 1 / len(self.classes_)
         return proba
+
+
+def _probabilities(decision: Any, inputs: Floats) -> Floats:
+    if isinstance(decision, ELMClassifier):
+        return decision.machine_.probabilities(inputs)  # Skips a second validation.
+    return np.array(decision.predict_proba(inputs), float)
 
 
 def _decision_inputs(mass: Mass) -> Floats:

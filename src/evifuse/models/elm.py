@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 from evifuse.evidence.calibration import most_probable
 from evifuse.evidence.elm import ACTIVATIONS, HiddenLayer, Machine, RidgeSums
 from evifuse.models.base import Classifier
-from evifuse.models.inputs import check_labels, check_readings, generator
+from evifuse.models.inputs import all_or_nothing, check_labels, check_readings, generator
 from evifuse.runtime.arrays import Floats
 from evifuse.runtime.options import check_choice, check_count, check_positive
 
@@ -49,11 +49,13 @@ class ELMClassifier(Classifier):
         check_choice("activation", self.activation, ACTIVATIONS)
         if self.C != "auto":
             check_positive("C", self.C)
-        X = check_readings(self, X, reset=True)
-        self.classes_, codes = check_labels(self, X, y)
-        layer = HiddenLayer.draw(X, self.n_hidden, self.activation, generator(self.random_state))
-        sums = RidgeSums.of(layer, X, codes, len(self.classes_))
-        self.machine_ = Machine.solve(layer, sums, self.C, X, codes)
+        with all_or_nothing(self):
+            X = check_readings(self, X, reset=True)
+            self.classes_, codes = check_labels(self, X, y)
+            rng = generator(self.random_state)
+            layer = HiddenLayer.draw(X, self.n_hidden, self.activation, rng)
+            sums = RidgeSums.of(layer, X, codes, len(self.classes_))
+            self.machine_ = Machine.solve(layer, sums, self.C, X, codes)
         return self
 
     def predict_proba(self, X: Any) -> Floats:

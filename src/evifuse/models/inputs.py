@@ -1,5 +1,7 @@
 """Validation of readings, labels and groups, shared by every estimator."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -21,10 +23,26 @@ from evifuse.runtime.threads import run_blocks
 _LARGEST = 1e100
 
 
+@contextmanager
+def all_or_nothing(estimator: Any) -> Iterator[None]:
+    """Put the estimator back as it was if a fit fails, so that it is never half old, half new."""
+    before = dict(vars(estimator))
+    try:
+        yield
+    except BaseException:
+        vars(estimator).clear()
+        vars(estimator).update(before)
+        raise
+
+
 def check_readings(estimator: Any, X: Any, *, reset: bool) -> Floats:
     """`X` as floats with NaN for missing readings, after checking its columns against the fit."""
-    readings: Floats = validate_data(
-        estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(float), np.nan)
+    readings: Floats = (
+        X
+        if not reset and _is_ready(estimator, X)
+        else validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
     )
     flat = readings.ravel(order="K")
     if not any(run_blocks(lambda part: _any_huge(flat[part]), len(flat), 1 << 20)):
@@ -44,14 +62,14 @@ def check_labels(estimator: Any, X: Floats, y: Any) -> tuple[Any, Ints]:
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None"
         )
-    y = column_or_1d(y, warn=True)
+    y = column_or_1d(_as_array(y), warn=True)
     check_consistent_length(X, y)
     classes, codes = _encode(y, "label")
     if classes.dtype.kind in "fc":
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
     if len(classes) < 2:
-        raise ValueError(f"fitting needs 2 classes or more, but y has 1 class, {y[0]!r}")
+        raise ValueError(f"fitting needs 2 classes or more, but y has 1 class, {y[0]}")
     return classes, codes
 
 
@@ -59,7 +77,7 @@ def check_groups(X: Floats, groups: Any) -> Ints | None:
     """Each row's group as an index."""
     if groups is None:
         return None
-    groups = column_or_1d(groups)
+    groups = column_or_1d(_as_array(groups))
     check_consistent_length(X, groups)
     return _encode(groups, "group")[1]
 
@@ -73,6 +91,24 @@ def generator(random_state: Any) -> np.random.Generator:
     if isinstance(random_state, np.random.Generator):
         return random_state
     return np.random.default_rng(check_random_state(random_state).randint(2**31))
+
+
+def _is_ready(estimator: Any, X: Any) -> bool:
+    """Whether scikit-learn's validation, which costs more than predicting a row, has no work."""
+    return (
+        type(X) is np.ndarray
+        and X.dtype == np.float64
+        and X.shape[1:] == (estimator.n_features_in_,)
+        and len(X) > 0
+        and not hasattr(estimator, "feature_names_in_")
+    )
+
+
+def _as_array(values: Any) -> Any:
+    """Keep the values' types: NumPy makes text of a mixed list, scikit-learn floats of `Int64`."""
+    if isinstance(values, list | tuple) and len({isinstance(v, str) for v in values}) > 1:
+        return np.array(values, object)
+    return np.asarray(values) if hasattr(values, "to_numpy") else values
 
 
 def _encode(values: Any, noun: str) -> tuple[Any, Ints]:

@@ -3,7 +3,6 @@
 From "A Reliability-Based Multisensor Data Fusion with Application in Target Classification".
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +13,7 @@ from evifuse.evidence.membership import SHAPES, Memberships
 from evifuse.evidence.overlap import OVERLAPS, apdi
 from evifuse.evidence.statistics import ClassMoments
 from evifuse.models.assessment import Reports
-from evifuse.models.base import SensorClassifier
+from evifuse.models.base import Fusion, SensorClassifier
 from evifuse.models.folds import inner_folds, sample_rows
 from evifuse.models.selection import select_above_mean, select_distinct
 from evifuse.models.sensors import SensorColumns
@@ -109,7 +108,7 @@ class RDSRCClassifier(SensorClassifier):
             self.spread_ = float(self.spread)
         self.apdi_, unit = self._learn(X, y)
         self.memberships_ = replace(unit, widths=unit.widths * self.spread_)
-        self.evidence_ = self._by_sensor(self.memberships_)
+        self.evidence_ = self._parts(self.memberships_)
 
     def _learn(self, X: Floats, y: Ints) -> tuple[Floats, Memberships]:
         """Each column's APDI, and the memberships at a spread of 1."""
@@ -132,14 +131,14 @@ class RDSRCClassifier(SensorClassifier):
         for spread in SPREADS:
             memberships = replace(unit, widths=unit.widths * spread)
             if self.credibility:
-                reports = self._report(X, self._by_sensor(memberships))
+                reports = self._report(X, self._parts(memberships))
                 scores = self._average(reports, memberships).class_beliefs()
             else:
                 scores = memberships.average(X)[0][:, :-1]
             right.append(int((scores.argmax(1) == y).sum()))
         return right
 
-    def _by_sensor(self, memberships: Memberships) -> list[Memberships]:
+    def _parts(self, memberships: Memberships) -> list[Memberships]:
         return [memberships.select(columns) for columns in self.sensors_.values()]
 
     def _weights(self, memberships: Memberships) -> Floats:
@@ -156,7 +155,7 @@ class RDSRCClassifier(SensorClassifier):
     def _combine(self, reports: Reports) -> Mass:
         return self._average(reports, self.memberships_).self_combine((reports.health > 0).sum(1))
 
-    def _fusion(self) -> Callable[[Floats], Mass]:
+    def _fusion(self) -> Fusion:
         if self.credibility:
             return super()._fusion()
         weighted = self.memberships_.weights > 0
@@ -164,13 +163,15 @@ class RDSRCClassifier(SensorClassifier):
             kept for own in self.sensors_.values() if (kept := [j for j in own if weighted[j]])
         ]
 
-        def in_one_pass(X: Floats) -> Mass:
+        def in_one_pass(X: Floats) -> tuple[Mass, None]:
             # An average of the sensors' averages is one average over all columns.
             average, weight = self.memberships_.average(X)
             copies = np.full(len(X), len(sensors))
             if len(gappy := np.flatnonzero(weight < 1 - 1e-12)):
                 present = ~np.isnan(X[gappy])
                 copies[gappy] = np.sum([present[:, own].any(1) for own in sensors], axis=0)
-            return Mass.from_singletons(self.frame_, average, check=False).self_combine(copies)
+            return Mass.from_singletons(self.frame_, average, check=False).self_combine(
+                copies
+            ), None
 
         return in_one_pass

@@ -25,7 +25,8 @@ class APDISelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         How the overlap of two classes' Gaussian memberships is measured.
     redundancy : bool
         Pick columns best first, and discount each one's index by its largest squared correlation,
-        within classes, with a column already picked. A duplicate is then never picked twice.
+        within classes, with a column already picked. Stop when
+        none is left at half the mean. A duplicate is then never picked twice.
 
     Attributes
     ----------
@@ -70,18 +71,18 @@ def select_above_mean(scores: Floats) -> Bools:
 
 
 def select_distinct(scores: Floats, moments: ClassMoments, X: Floats, y: Ints) -> Bools:
-    """Pick greedily while the best score, discounted for redundancy, still reaches the mean."""
+    """Of Algorithm 1's columns, pick the best while its discounted score is half the mean."""
     # Two good sensors correlate through the class alone, so only what is left of them counts.
     # A column that is constant within classes has nothing left, and is compared whole.
     centres = np.where(moments.squares.any(0), moments.centres, moments.overall_mean)
     present = ~np.isnan(X)
     residuals = np.where(present, (X - centres[y]) / moments.overall_sd, 0.0)
     squares, shared = residuals**2, present.astype(float)
-    selected, novelty = np.zeros(len(scores), bool), np.ones(len(scores))
+    selected, novelty = np.zeros(len(scores), bool), 1.0 * select_above_mean(scores)
     while True:
         merit = np.where(novelty > 1e-6, scores * novelty, -1.0)
         best = int(merit.argmax())
-        if merit[best] < scores.mean() - _ROUNDING:
+        if merit[best] < scores.mean() / 2:
             return selected
         selected[best], novelty[best] = True, 0.0
         variances = (squares[:, best] @ shared) * (shared[:, best] @ squares)

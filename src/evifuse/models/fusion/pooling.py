@@ -1,0 +1,53 @@
+"""Dempster's rule with an exponent for each source.
+
+Raising each source's plausibilities to a power before multiplying them counts it as that many
+copies. Exponents fitted on held-out rows fall where sources repeat each other.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.optimize import minimize
+
+from evifuse.evidence.calibration import softmax
+from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.shapes import check_shapes
+
+
+@dataclass(frozen=True)
+class Pool:
+    weights: Floats
+    bias: Floats
+
+    def __post_init__(self) -> None:
+        check_shapes(self, weights="sources", bias="classes")
+
+    @classmethod
+    def fit(cls, logs: Floats, y: Ints, usual: float, bias: Floats, real_rows: int) -> Self:
+        """Minimise the log loss of log plausibilities of shape (sources, classes, rows).
+
+        The weights and bias are drawn towards `usual` and `bias`, with the force of a few rows.
+        The rows may be many drills of only `real_rows` real ones.
+        """
+        sources, classes, rows = logs.shape
+        doubt, flat = 0.5 / (real_rows + 1), logs.reshape(sources, -1)
+        target = (1 - doubt) * (y == np.arange(classes)[:, None]) + doubt / classes
+        prior = np.r_[np.full(sources, usual), bias]
+        force = np.r_[np.full(sources, 4 / usual), np.full(classes, 10.0)] / real_rows
+
+        def loss(parameters: Floats) -> tuple[float, Floats]:
+            proba = softmax(cls(parameters[:sources], parameters[sources:]).scores(logs).T).T
+            error, pull = (proba - target) / rows, force * (parameters - prior)
+            value = pull @ (parameters - prior) / 2 - np.vdot(target, np.log(proba)) / rows
+            return float(value), np.r_[flat @ error.ravel(), error.sum(1)] + pull
+
+        bounds = [(0.0, np.inf)] * sources + [(-np.inf, np.inf)] * classes
+        best = minimize(loss, prior, jac=True, bounds=bounds, options={"maxiter": 30, "ftol": 1e-5})
+        return cls(best.x[:sources], best.x[sources:])
+
+    def scores(self, logs: Floats) -> Floats:
+        """The log of the product, shape (classes, rows)."""
+        product = (self.weights @ logs.reshape(len(logs), -1)).reshape(logs.shape[1:])
+        scores: Floats = product + self.bias[:, None]
+        return scores
