@@ -46,7 +46,14 @@ def test_fit_then_predict_gives_the_labels_as_typed(data, tmp_path, method):
     assert json.loads(fitted.stdout)["data"]["groups"] == 3
     printed = run("predict", path, data).stdout
     rows = list(csv.DictReader(io.StringIO(printed)))
-    assert list(rows[0]) == ["prediction", "confidence", "belief", "plausibility", "conflict"]
+    assert list(rows[0]) == [
+        "prediction",
+        "confidence",
+        "belief",
+        "plausibility",
+        "conflict",
+        "reason",
+    ]
     assert [row["prediction"] for row in rows] == CLASSES * 30
     assert run("predict", path, data, "-o", output).stdout == ""
     assert output.read_text() == printed
@@ -85,7 +92,19 @@ def test_inspect_shows_the_chosen_spread(model):
 
 def test_evaluate(data):
     result = run("evaluate", data, "--label", "LABEL")
-    for phrase in ["DSET-E", "DSET-P", "RDSRC", "Random forest", "groups kept whole", "[red]a"]:
+    for phrase in [
+        "Joint fusion",
+        "Decision-level",
+        "Faulty",
+        "Smallest set",
+        "Use ",
+        "DSET-E",
+        "DSET-P",
+        "RDSRC",
+        "Random forest",
+        "groups kept whole",
+        "[red]a",
+    ]:
         assert phrase in result.stdout
     assert "Fusion does not help here" in result.stdout
     assert "120 rows, 2 sensors" in result.stderr

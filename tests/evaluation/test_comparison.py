@@ -7,7 +7,7 @@ from evifuse.evaluation import methods
 from evifuse.evaluation.baselines import BestSensor, logistic_regression
 from evifuse.evaluation.comparison import compare
 from evifuse.evaluation.folds import make_folds
-from evifuse.io.roles import Dataset
+from evifuse.io.dataset import Dataset
 
 
 def dataset(labels, groups=None, shifts=(0, 3)):
@@ -78,3 +78,19 @@ def test_thin_data_gets_scores_and_a_caveat(labels, groups, caveat):
     assert caveat in " ".join(result.caveats)
     for score in result.scores:
         assert score.proba.sum(axis=1) == pytest.approx(1)
+
+
+def test_the_smallest_set_keeps_one_of_two_copies_and_no_noise():
+    data = dataset(np.arange(400) % 2, shifts=(0, 5, 0, 0))
+    data.readings.replace_column(3, data.readings["s1"].alias("s3"))
+    result = compare(data, ["decision-level"], folds=2)
+    assert result.sensors.smallest_set in (["s1"], ["s3"])
+    assert max(result.sensors.loss_costs.values()) < 0.02
+    assert result.sensors.set_accuracy > 0.95
+
+
+def test_losing_or_breaking_the_only_good_sensor_is_costly():
+    result = compare(dataset(np.arange(400) % 2, shifts=(0, 8)), ["rdsrc"], folds=2)
+    assert result.sensors.loss_costs == pytest.approx({"s1": 0.5, "s0": 0}, abs=0.08)
+    for score in result.scores:  # Half of the rows lose it, and half of those are guessed.
+        assert score.under_faults["dropout"].mean() == pytest.approx(0.75, abs=0.08)

@@ -30,7 +30,7 @@ def test_default_roles(table):
     assert set(notes) == {
         "Ignored 'split' (a reserved name).",
         "Ignored 'column1' (an unnamed row index).",
-        "Ignored 'when' (text).",
+        "Ignored 'when' (dates or times).",
         "Ignored 'spare' (empty).",
     }
 
@@ -59,7 +59,7 @@ def test_the_group_column_is_no_sensor_when_another_is_the_group(table):
         (TEXT.replace("2,a", "2,c"), {}, "is this the label column"),
         (TEXT.replace(",6,", ",six,"), {}, "row 3, column 'gps': 'six'"),
         ("label,t\na,20 C\nb,21 C\na,22 C\n", {}, "row 2, column 't': '20 C'"),
-        ("label,t\na,x\nb,y\n", {}, "no column of numbers"),
+        ("label,t\na,x\nb,y\na,z\n", {}, "no column of numbers"),
     ],
 )
 def test_refusals(table, text, options, message):
@@ -79,3 +79,29 @@ def test_a_row_that_every_sensor_missed_is_kept(table):
     model = SimpleNamespace(feature_names_in_=["a", "b"])
     readings, _ = readings_for(model, table("a,b\n1,2\n,\n\n3,4\n"))
     assert readings.rows() == [(1, 2), (None, None), (3, 4)]
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "note"),
+    [
+        ("door", lambda i: ["open", "shut", "none"][i % 3], "Categorical sensors: 'door (state)'"),
+        ("door.is", lambda i: ["open", "shut", ""][i % 3], "Categorical sensors: 'door.is'"),
+        ("tag", lambda i: chr(65 + i % 26) + chr(65 + i // 26), "too many different values"),
+        ("tag", lambda i: f"S{i // 20}", "like ids"),
+        ("subject", lambda i: ["ann", "bo", "cy"][i % 3], "like ids"),
+        ("day", lambda i: f"2020-01-0{i // 20 + 1}", "dates or times"),
+        ("kind", lambda i: ["car", "van"][i % 2], "a copy of the label"),
+    ],
+)
+def test_states_are_sensors_and_ids_are_not(table, name, cell, note):
+    text = f"label,door.angle,{name}\n" + "".join(f"{i % 2},{i},{cell(i)}\n" for i in range(60))
+    data, (said,) = labelled_dataset(table(text), "label")
+    assert note in said
+    assert ([name] in data.sensors.values()) == note.startswith("Categorical")
+
+
+def test_codes_can_be_declared_categorical(table):
+    text = "label,mode\na,1\nb,2.0\na,?\nb,2\n"
+    data, _ = labelled_dataset(table(text), "label", categorical=["mode"])
+    assert data.readings["mode"].to_list() == ["1", "2", None, "2"]
+    assert data.one_hot().readings.rows() == [(1, 0), (0, 1), (None, None), (0, 1)]

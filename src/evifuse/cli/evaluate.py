@@ -7,10 +7,11 @@ from typer import Option
 
 from evifuse.cli import options
 from evifuse.cli.console import plain_table, print_json, progress_bar, stdout
-from evifuse.evaluation.methods import FUSION_METHODS
+from evifuse.evaluation.methods import FUSION_METHODS, METHODS
 
 if TYPE_CHECKING:
     from evifuse.evaluation.comparison import Comparison
+    from evifuse.evaluation.sensor_study import SensorStudy
 
 
 def evaluate(
@@ -19,6 +20,7 @@ def evaluate(
     group: options.Group = None,
     sensors: options.Sensors = None,
     ignore: options.Ignore = None,
+    categorical: options.Categorical = None,
     methods: Annotated[
         list[str] | None,
         Option("--method", metavar="|".join(FUSION_METHODS), help="Try only this; repeatable."),
@@ -27,11 +29,11 @@ def evaluate(
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
-    """Compare fusion methods with the best sensor and stock models."""
+    """Compare fusion methods with the best sensor and stock models, healthy and faulty."""
     from evifuse.cli.reading import read_dataset
     from evifuse.evaluation.comparison import compare
 
-    dataset = read_dataset(data, label, group, sensors, ignore)
+    dataset = read_dataset(data, label, group, sensors, ignore, categorical)
     with progress_bar("Cross-validating") as progress:
         comparison = compare(dataset, methods or FUSION_METHODS, folds, seed, progress)
     if as_json:
@@ -41,17 +43,42 @@ def evaluate(
 
 
 def _show(comparison: "Comparison") -> None:
-    table = plain_table("Method", "Accuracy", "Spread", "Balanced accuracy")
+    table = plain_table("Method", "Healthy", "Spread", "Balanced", "Faulty")
     for score in comparison.scores:
-        figures = (score.accuracy, score.spread, score.balanced_accuracy)
+        figures = (score.accuracy, score.spread, score.balanced_accuracy, score.faulty_accuracy)
         table.add_row(score.method.title, *(f"{figure:.1%}" for figure in figures))
     grouped = ", groups kept whole" if (comparison.data.summary()["groups"] or 0) > 1 else ""
-    stdout.print(f"Mean and standard deviation over {comparison.folds} folds{grouped}")
+    _say(f"Accuracy over {comparison.folds} folds{grouped}")
     stdout.print(table)
+    faults = ", ".join(comparison.scores[0].under_faults)
+    _say(f"Faulty: a third of each row's sensors, and at least one, fail ({faults}).")
     chosen = Counter(sensor for score in comparison.scores for sensor in score.chosen_sensors)
-    lines = [*comparison.caveats, "", comparison.verdict.text]
     if chosen:
         tally = ", ".join(f"{name} ({n} of {comparison.folds})" for name, n in chosen.most_common())
-        lines.insert(0, f"Best single sensor in each fold's training rows: {tally}.")
+        _say(f"Best single sensor in each fold's training rows: {tally}.")
+    _say(*comparison.caveats)
+    if comparison.sensors:
+        _show_sensors(comparison.sensors)
+    _say("", comparison.verdict.text)
+
+
+def _show_sensors(study: "SensorStudy") -> None:
+    table = plain_table("Sensor", "Points lost")
+    for sensor, cost in study.loss_costs.items():
+        table.add_row(sensor, f"{100 * cost:z.1f}")
+    _say("", f"What losing one sensor costs {METHODS[study.method].title}")
+    stdout.print(table)
+    kept, total = study.smallest_set, len(study.loss_costs)
+    if len(kept) == total:
+        _say(f"Smallest set that keeps the accuracy: all {total} sensors.")
+    else:
+        _say(
+            f"Smallest set that keeps the accuracy: {', '.join(kept)} ({len(kept)} of {total}). "
+            f"On rows not used to choose it, it has {study.set_accuracy:.1%}, against "
+            f"{study.full_accuracy:.1%} with all."
+        )
+
+
+def _say(*lines: str) -> None:
     for line in lines:
         stdout.print(line, soft_wrap=not stdout.is_terminal)

@@ -18,21 +18,36 @@ def fit(
     group: options.Group = None,
     sensors: options.Sensors = None,
     ignore: options.Ignore = None,
+    categorical: options.Categorical = None,
     method: Annotated[
         str, Option("--method", metavar="|".join(FUSION_METHODS), help="The fusion method.")
     ] = DEFAULT_METHOD,
+    decision_level: Annotated[
+        bool,
+        Option(
+            "--decision-level", help="Fuse only what each sensor says alone, as a network must."
+        ),
+    ] = False,
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
     """Fit a fusion method to a labelled table and save the model."""
     from evifuse.cli.reading import read_dataset
     from evifuse.io.output import check_destination
+    from evifuse.io.table import list_names
 
     chosen = fusion_method(method)
+    if decision_level and chosen.name == DEFAULT_METHOD:  # The others are decision-level already.
+        chosen = fusion_method("decision-level")
     check_destination(output, [data])
-    dataset = read_dataset(data, label, group, sensors, ignore)
+    dataset = read_dataset(data, label, group, sensors, ignore, categorical)
     with progress_bar(f"Fitting {chosen.title}"):
         model = chosen.fit(dataset, seed)
+    if left_out := [name for name in dataset.sensors if name not in model.sensors_]:
+        notice(f"{chosen.title} needs numbers, so it leaves out {list_names(left_out)}.")
+    rows = len(dataset.labels)
+    if (used := getattr(model, "n_rows_used_", rows)) < rows:
+        notice(f"Fitted on a sample of {used:,} of the {rows:,} rows.")
     evifuse.save(model, output)
     notice(f"Saved {chosen.title} to {output}.")
     if as_json:

@@ -2,15 +2,16 @@
 
 from typing import Any
 
-import evifuse
 from evifuse.cli import options
 from evifuse.cli.console import plain_table, print_json, stdout
 from evifuse.evaluation.description import describe
 
 
-def inspect(model: options.Model, as_json: options.Json = False) -> None:
+def inspect(model: options.Model, trust: options.Trust = "", as_json: options.Json = False) -> None:
     """Show a saved model's settings, classes and sensors."""
-    description = describe(evifuse.load(model))
+    from evifuse.cli.reading import read_model
+
+    description = describe(read_model(model, trust))
     if as_json:
         print_json(description)
     else:
@@ -25,6 +26,13 @@ def _show(description: dict[str, Any]) -> None:
         stdout.print(f"Chosen in training: {name}={value}")
     if description["classes"]:
         stdout.print(f"Classes: {', '.join(description['classes'])}")
+    if description["rows_used"]:
+        stdout.print(f"Fitted on {description['rows_used']:,} rows")
+    if sources := description["sources"]:
+        weights = ", ".join(f"{name} {weight:.2f}" for name, weight in sources.items())
+        stdout.print(f"Weights of the pooled sources: {weights}")
+    for duplicates in description["duplicates"]:
+        stdout.print(f"Duplicates, counted once: {', '.join(duplicates)}")
     sensors = description["sensors"]
     figures = dict.fromkeys(name for sensor in sensors.values() for name in sensor["learned"])
     headers = (name.replace("_", " ") for name in figures)

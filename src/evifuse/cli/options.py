@@ -31,5 +31,22 @@ Sensors = Annotated[
 Ignore = Annotated[
     list[str] | None, Option("--ignore", metavar="COLUMNS", help="Columns to leave out.")
 ]
+Categorical = Annotated[
+    list[str] | None,
+    Option(
+        "--categorical",
+        metavar="COLUMNS",
+        help="Columns of states or codes, each a sensor. Text with few levels needs no mention.",
+    ),
+]
+Trust = Annotated[
+    str,
+    Option(
+        "--trust",
+        metavar="TYPE,TYPE",
+        show_default=False,
+        help="Types to accept in a model that wraps other estimators. The refusal lists them.",
+    ),
+]
 Seed = Annotated[int, Option("--seed", min=0, max=2**32 - 1, metavar="N", help="The random seed.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]

@@ -1,11 +1,19 @@
-"""Read a command's table and tell the user what was read."""
+"""Read a command's table or model, and tell the user what was read."""
 
 from pathlib import Path
+from typing import Any
 
+import evifuse
 from evifuse.cli.console import notice
+from evifuse.io.dataset import Dataset
 from evifuse.io.delimited import read_delimited
-from evifuse.io.roles import Dataset, labelled_dataset
+from evifuse.io.roles import labelled_dataset
 from evifuse.io.table import Table
+
+
+def read_model(path: Path, trust: str) -> Any:
+    """The model at `path`, given `--trust` as typed."""
+    return evifuse.load(path, trusted=trust.replace(",", " ").split())
 
 
 def read_table(path: Path) -> Table:
@@ -17,11 +25,18 @@ def read_table(path: Path) -> Table:
 
 
 def read_dataset(
-    path: Path, label: str, group: str | None, sensors: list[str] | None, ignore: list[str] | None
+    path: Path,
+    label: str,
+    group: str | None,
+    sensors: list[str] | None,
+    ignore: list[str] | None,
+    categorical: list[str] | None,
 ) -> Dataset:
     """The labelled readings at `path`, given the options as typed."""
     columns = _parse_sensors(sensors or [])
-    dataset, notes = labelled_dataset(read_table(path), label, group, columns, ignore or [])
+    dataset, notes = labelled_dataset(
+        read_table(path), label, group, columns, ignore or [], categorical or []
+    )
     summary = dataset.summary()
     counts = {
         "rows": summary["rows"],

@@ -5,19 +5,20 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from evifuse.evaluation.folds import make_folds
-from evifuse.io.roles import Dataset
+from evifuse.io.dataset import Dataset
 
 # The choice costs a fit per sensor, model and inner fold, so it uses a sample and small forests.
 _CHOICE_ROWS = 1500
 _CHOICE_FOLDS = 3
 _CHOICE_TREES = 10
+_ROWS_PER_STACKED_TREE = 2000
 
 
 def logistic_regression() -> Any:
@@ -25,6 +26,36 @@ def logistic_regression() -> Any:
     return make_pipeline(
         SimpleImputer(keep_empty_features=True), StandardScaler(), LogisticRegression(max_iter=200)
     )
+
+
+class SensorStacking:
+    """A small forest for each sensor, and logistic regression on their out-of-bag probabilities."""
+
+    def __init__(self, sensors: dict[str, list[str]], seed: int = 0) -> None:
+        self.sensors = sensors
+        self.seed = seed
+
+    def fit(self, X: pl.DataFrame, y: NDArray[Any]) -> Self:
+        """Out-of-bag rows stand in for an inner cross-validation, which would triple the cost."""
+        self.forests_ = [
+            RandomForestClassifier(
+                30,
+                min_samples_leaf=3,
+                max_samples=min(len(y), _ROWS_PER_STACKED_TREE),
+                oob_score=True,
+                random_state=self.seed,
+            ).fit(X[columns].to_numpy(), y)
+            for columns in self.sensors.values()
+        ]
+        opinions = np.hstack([forest.oob_decision_function_ for forest in self.forests_])
+        self.judge_ = LogisticRegression(max_iter=200).fit(opinions, y)
+        return self
+
+    def predict_proba(self, X: pl.DataFrame) -> Any:
+        """Class probabilities, of shape (n_rows, n_classes)."""
+        parts = zip(self.forests_, self.sensors.values(), strict=True)
+        opinions = [forest.predict_proba(X[columns].to_numpy()) for forest, columns in parts]
+        return self.judge_.predict_proba(np.hstack(opinions))
 
 
 class BestSensor:
@@ -65,7 +96,6 @@ class BestSensor:
         candidates = [(sensor, linear) for sensor in self.sensors for linear in (True, False)]
         self.sensor_, linear = max(candidates, key=hits)
         self.model_ = self._model(linear, trees=100).fit(X[self.sensors[self.sensor_]], y)
-        self.classes_ = self.model_.classes_
         return self
 
     def predict_proba(self, X: pl.DataFrame) -> Any:

@@ -4,19 +4,26 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
+from evifuse.evaluation.damage import under_each_fault
 from evifuse.evaluation.folds import fold_caveats, make_folds
 from evifuse.evaluation.methods import FUSION_METHODS, METHODS, Method, fusion_method
 from evifuse.evaluation.scores import Score
+from evifuse.evaluation.sensor_study import SensorStudy, study_sensors
+from evifuse.evaluation.trials import Trial
 from evifuse.evaluation.verdict import Verdict, judge
-from evifuse.io.roles import Dataset
+from evifuse.io.dataset import Dataset
+from evifuse.io.table import list_names
+from evifuse.models.faults import FAULTS
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.threads import run_each
+
+_MOST_FAULTY_ROWS = 1000  # Of each fold, for each kind of fault.
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,10 @@ class Comparison:
         The order of the columns of each score's probabilities.
     folds : int
     scores : list of Score
+    sensors : SensorStudy or None
+        Of the first method. None if it has one sensor.
+    trials : list of Trial
+        The first method's model for each fold, with the rows that it never saw.
     verdict : Verdict
     caveats : list of str
     """
@@ -38,6 +49,8 @@ class Comparison:
     classes: NDArray[Any]
     folds: int
     scores: list[Score]
+    sensors: SensorStudy | None
+    trials: list[Trial]
     verdict: Verdict
     caveats: list[str]
 
@@ -47,6 +60,7 @@ class Comparison:
             "data": self.data.summary(),
             "folds": self.folds,
             "methods": [score.as_dict() for score in self.scores],
+            "sensors": self.sensors and asdict(self.sensors),
             "verdict": asdict(self.verdict),
             "caveats": self.caveats,
         }
@@ -61,6 +75,8 @@ def compare(
 ) -> Comparison:
     """Cross-validate fusion methods, the best single sensor and stock models.
 
+    Every model is fitted on healthy rows, and tested on the same healthy and faulty ones.
+
     Parameters
     ----------
     data : Dataset
@@ -71,53 +87,87 @@ def compare(
     seed : int
         Seeds the folds and every model.
     progress : callable
-        Called with the number of fits done and their total.
+        Called with the number of steps done and their total.
     """
-    entrants = [*dict.fromkeys(map(fusion_method, methods))]
+    asked = [*dict.fromkeys(map(fusion_method, methods))]
+    entrants = [method for method in asked if method.prepare(data).sensors]
+    if not entrants:
+        raise ValueError(f"{asked[0].title} needs numbers, and every sensor is categorical")
     entrants += [method for method in METHODS.values() if method.kind != "fusion"]
     classes, truth = np.unique(data.labels, return_inverse=True)
     with warnings.catch_warnings():
         # Small classes are reported as caveats, and a stock model is judged as it stands.
         warnings.filterwarnings("ignore", "The least populated class|The number of unique classes")
+        warnings.filterwarnings("ignore", "Some inputs do not have OOB|Using the fractional value")
         warnings.simplefilter("ignore", ConvergenceWarning)
         splits = make_folds(data, folds, seed)
         if len(splits) < 2:
             raise ValueError("there are too few rows of each class to cross-validate")
-        trials = [(method, *split) for method in entrants for split in splits]
-        finished = count(1)
+        rng = np.random.default_rng(seed)
+        faulty = [
+            under_each_fault(
+                data.take(rng.permutation(test)[:_MOST_FAULTY_ROWS]), data.take(train), rng
+            )
+            for train, test in splits
+        ]
+        jobs = [(method, fold) for method in entrants for fold in range(len(splits))]
+        finished, steps = count(1), len(jobs) + 1
 
-        def run(trial: tuple[Method, Ints, Ints]) -> tuple[Floats, str | None]:
-            method, train, test = trial
-            outcome = _test(method, data.take(train), data.take(test), classes, seed)
-            progress(next(finished), len(trials))
-            return outcome
+        def run(job: tuple[Method, int]) -> _Outcome:
+            method, fold = job
+            trial = Trial.fit(method, data, *splits[fold], seed)
+            right = classes[trial.proba(faulty[fold]).argmax(1)] == faulty[fold].labels
+            progress(next(finished), steps)
+            return _Outcome(
+                trial.proba(data.take(trial.test)),
+                right.reshape(len(FAULTS), -1).mean(1),
+                getattr(trial.model, "sensor_", None),
+                trial if method is entrants[0] else None,  # The forests would fill the memory.
+            )
 
-        progress(0, len(trials))
-        outcomes = iter(run_each(run, trials))
+        progress(0, steps)
+        outcomes = run_each(run, jobs)
 
-    scores = []
-    for method in entrants:
-        proba, fold, chosen = np.empty((len(truth), len(classes))), np.empty_like(truth), []
-        for index, (_, test) in enumerate(splits):
-            proba[test], sensor = next(outcomes)
-            fold[test] = index
-            if sensor is not None:
-                chosen.append(sensor)
-        scores.append(Score(method, proba, truth, fold, chosen))
+    scores = [
+        _score(method, outcomes[at * len(splits) : (at + 1) * len(splits)], splits, truth)
+        for at, method in enumerate(entrants)
+    ]
+    trials = [outcome.trial for outcome in outcomes if outcome.trial]
+    several = len(entrants[0].prepare(data).sensors) > 1
+    sensors = study_sensors(trials, data, seed) if several else None
+    progress(steps, steps)
     verdict = judge(scores, len(data.sensors))
-    caveats = fold_caveats(data, splits, folds)
-    return Comparison(data, classes, len(splits), scores, verdict, caveats)
+    caveats = fold_caveats(data, splits, folds) + _input_caveats(data, asked, trials)
+    return Comparison(data, classes, len(splits), scores, sensors, trials, verdict, caveats)
 
 
-def _test(
-    method: Method, train: Dataset, test: Dataset, classes: NDArray[Any], seed: int
-) -> tuple[Floats, str | None]:
-    """Probabilities over all `classes` for the test rows, and the sensor chosen if one was."""
-    proba = np.zeros((len(test.labels), len(classes)))
-    seen = np.unique(train.labels)
-    if len(seen) == 1:
-        proba[:, classes == seen[0]] = 1
-        return proba, None
-    model = method.fit(train, seed)
-    proba[:, np.searchsorted(classes, model.classes_)] = model.predict_proba(test.readings)
-    return proba, getattr(model, "sensor_", None)
+class _Outcome(NamedTuple):
+    proba: Floats
+    accuracy_by_fault: Floats
+    chosen_sensor: str | None
+    trial: Trial | None
+
+
+def _score(
+    method: Method, outcomes: list[_Outcome], splits: list[tuple[Ints, Ints]], truth: Ints
+) -> Score:
+    proba, fold = np.empty((len(truth), outcomes[0].proba.shape[1])), np.empty_like(truth)
+    for index, (outcome, (_, test)) in enumerate(zip(outcomes, splits, strict=True)):
+        proba[test], fold[test] = outcome.proba, index
+    chosen = [outcome.chosen_sensor for outcome in outcomes if outcome.chosen_sensor is not None]
+    by_fault = np.array([outcome.accuracy_by_fault for outcome in outcomes]).T
+    return Score(method, proba, truth, fold, chosen, dict(zip(FAULTS, by_fault, strict=True)))
+
+
+def _input_caveats(data: Dataset, methods: list[Method], trials: list[Trial]) -> list[str]:
+    """Where the methods did not all see the same readings."""
+    caveats = []
+    if data.categorical:
+        caveats.append(f"The baselines take {list_names(data.categorical)} as one-hot columns.")
+        if titles := [method.title for method in methods if method.categories == "left out"]:
+            fate = "numeric sensors only" if data.numeric().sensors else "not run"
+            caveats.append(f"For lack of a way to read categories, {fate}: {', '.join(titles)}.")
+    trained = len(data.labels) - len(trials[0].test)
+    if (used := getattr(trials[0].model, "n_rows_used_", trained)) < trained:
+        caveats.append(f"{trials[0].method.title} was fitted on samples of about {used:,} rows.")
+    return caveats

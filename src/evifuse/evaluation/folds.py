@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
-from evifuse.io.roles import Dataset
+from evifuse.io.dataset import Dataset
 from evifuse.io.table import list_names
 from evifuse.runtime.arrays import Ints
 

@@ -23,6 +23,8 @@ class Score:
         The fold in which each row was tested.
     chosen_sensors : list of str
         The sensor used in each fold, for a method that picks one.
+    under_faults : dict
+        For each kind of fault, the accuracy in each fold with a third of the sensors faulty.
     """
 
     method: Method
@@ -30,6 +32,7 @@ class Score:
     truth: Ints
     fold: Ints
     chosen_sensors: list[str]
+    under_faults: dict[str, Floats]
 
     @property
     def fold_accuracies(self) -> Floats:
@@ -51,6 +54,17 @@ class Score:
         """The mean recall of the classes, over all folds together since one may lack a class."""
         return float(self._accuracy_by(self.truth).mean())
 
+    @property
+    def faulty_fold_accuracies(self) -> Floats:
+        """The mean accuracy over the kinds of fault, in each fold."""
+        accuracies: Floats = np.mean(list(self.under_faults.values()), axis=0)
+        return accuracies
+
+    @property
+    def faulty_accuracy(self) -> float:
+        """The mean accuracy over folds and kinds of fault."""
+        return float(self.faulty_fold_accuracies.mean())
+
     def as_dict(self) -> dict[str, Any]:
         """The figures, as plain data."""
         return {
@@ -60,6 +74,8 @@ class Score:
             "accuracy": self.accuracy,
             "spread": self.spread,
             "balanced_accuracy": self.balanced_accuracy,
+            "faulty_accuracy": self.faulty_accuracy,
+            "accuracy_by_fault": {name: float(a.mean()) for name, a in self.under_faults.items()},
             "fold_accuracies": self.fold_accuracies.tolist(),
             "chosen_sensors": self.chosen_sensors,
         }

@@ -6,46 +6,75 @@ from dataclasses import dataclass
 import numpy as np
 
 from evifuse.evaluation.scores import Score
+from evifuse.runtime.arrays import Floats
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """The best fusion method, whether it clearly beats one sensor alone, and the same in words."""
+    """The method to use, whether fusion clearly beats one healthy sensor, and the same in words."""
 
+    recommended: str
     best_fusion: str
     fusion_helps: bool
     text: str
 
 
 def judge(scores: Sequence[Score], n_sensors: int) -> Verdict:
-    """Set the best fusion method against the best single sensor and the best stock model."""
+    """Choose a method, and set the best fusion method against one sensor and the stock models."""
     fusion, single, stock = (
         max((score for score in scores if score.method.kind == kind), key=lambda s: s.accuracy)
         for kind in ("fusion", "single sensor", "stock")
     )
-    helps = n_sensors > 1 and _clearly_beats(fusion, single)
+    helps = n_sensors > 1 and _clearly_beats(fusion.fold_accuracies, single.fold_accuracies)
+    choice = _choose(scores, single, n_sensors)
+    lines = [f"Use {choice.method.title}: {choice.accuracy:.1%} accurate"]
     against = f"{_cite(fusion)} against {single.accuracy:.1%} for the best single sensor"
     if n_sensors == 1:
-        text = f"With one sensor there is nothing to fuse. {_cite(fusion)} is the best method."
-    elif helps:
-        text = f"Fusion helps: {against}."
-    elif fusion.accuracy > single.accuracy:
-        text = f"Fusion does not clearly help: {against} is within the variation between folds."
+        lines[0] += ". With one sensor there is nothing to fuse."
     else:
-        text = f"Fusion does not help here: {against}."
+        lines[0] += f" with healthy sensors, and {choice.faulty_accuracy:.1%} with faulty ones."
+        if helps:
+            lines.append(f"Fusion helps: {against}.")
+        elif fusion.accuracy > single.accuracy:
+            lines.append(f"Fusion does not clearly help while sensors are healthy: {against}.")
+        else:
+            lines.append(f"Fusion does not help here while sensors are healthy: {against}.")
 
-    if _clearly_beats(stock, fusion):
-        text += f" A stock model on all columns beats every fusion method: {_cite(stock)}."
-    elif _clearly_beats(fusion, stock):
-        text += f" {fusion.method.title} beats the best stock model, {_cite(stock)}."
+    if _clearly_beats(stock.fold_accuracies, fusion.fold_accuracies):
+        standing = f"a stock model beats every fusion method: {_cite(stock)}"
+    elif _clearly_beats(fusion.fold_accuracies, stock.fold_accuracies):
+        standing = f"{fusion.method.title} beats the best stock model, {_cite(stock)}"
     else:
-        text += f" The best stock model, {_cite(stock)}, is not clearly better or worse."
-    return Verdict(fusion.method.name, helps, text)
+        standing = f"the best stock model, {_cite(stock)}, is not clearly better or worse"
+    lines.append(f"With healthy sensors, {standing}.")
+    if n_sensors > 1:
+        hardy = max(
+            (s for s in scores if s.method.kind == "stock"), key=lambda s: s.faulty_accuracy
+        )
+        lines.append(
+            f"With faulty ones, the best stock model is {hardy.method.title} at "
+            f"{hardy.faulty_accuracy:.1%}, and the best single sensor has "
+            f"{single.faulty_accuracy:.1%}."
+        )
+    return Verdict(choice.method.name, fusion.method.name, helps, " ".join(lines))
 
 
-def _clearly_beats(one: Score, other: Score) -> bool:
+def _choose(scores: Sequence[Score], single: Score, n_sensors: int) -> Score:
+    """One sensor if that will do, else the first method, unless another clearly beats it."""
+
+    def merit(score: Score) -> Floats:
+        if n_sensors == 1:  # A fault leaves nothing to go on.
+            return score.fold_accuracies
+        return (score.fold_accuracies + score.faulty_fold_accuracies) / 2
+
+    best = max(scores, key=lambda score: merit(score).mean())
+    preferred = [single, scores[0], best] if n_sensors > 1 else [scores[0], best]
+    return next(score for score in preferred if not _clearly_beats(merit(best), merit(score)))
+
+
+def _clearly_beats(one: Floats, other: Floats) -> bool:
     """Whether the mean lead, fold by fold, is more than twice its standard error."""
-    leads = one.fold_accuracies - other.fold_accuracies
+    leads = one - other
     return bool(leads.mean() > 2 * leads.std(ddof=1) / np.sqrt(len(leads)))
 
 

@@ -23,14 +23,21 @@ def check_destination(path: Path, inputs: Iterable[Path]) -> None:
 
 
 def write_csv(table: pl.DataFrame, path: Path | None = None) -> None:
-    """Write UTF-8 CSV atomically to `path`, or else to standard output."""
-    table = table.with_columns(_kept_as_text(pl.col(pl.String)))
+    """Write UTF-8 CSV atomically to `path`, or else to standard output. Lists become JSON."""
+    lists = [name for name, dtype in table.schema.items() if dtype == pl.List]
+    table = table.with_columns(_kept_as_text(pl.col(pl.String)), *map(_as_json, lists))
+    table.columns = pl.select(_kept_as_text(pl.lit(pl.Series(table.columns)))).to_series().to_list()
     if path is None:
         for at, rows in enumerate(table.iter_slices()):
             sys.stdout.buffer.write(rows.write_csv(include_header=at == 0).encode())
         return
     with replacing(path) as temporary:
         table.write_csv(temporary)
+
+
+def _as_json(column: str) -> pl.Expr:
+    wrapped = pl.struct(x=column).struct.json_encode()
+    return wrapped.str.strip_prefix('{"x":').str.strip_suffix("}").alias(column)
 
 
 def _kept_as_text(cell: pl.Expr) -> pl.Expr:

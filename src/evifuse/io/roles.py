@@ -2,54 +2,18 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from evifuse.io.categories import why_not_a_sensor, with_levels
+from evifuse.io.dataset import Dataset
 from evifuse.io.table import Table, TableError, list_names, name_key, placeholder_name
 from evifuse.models.sensors import resolve_sensors
 
 RESERVED_NAMES = ("group", "split")
-
-
-@dataclass(frozen=True)
-class Dataset:
-    """Labelled readings, ready to fit.
-
-    Attributes
-    ----------
-    readings : polars.DataFrame of shape (n_rows, n_columns)
-    labels : ndarray of shape (n_rows,)
-    sensors : dict
-        The names of each sensor's columns.
-    groups : ndarray of shape (n_rows,) or None
-        Rows of one group are never split between training and testing.
-    """
-
-    readings: pl.DataFrame
-    labels: NDArray[Any]
-    sensors: dict[str, list[str]]
-    groups: NDArray[Any] | None = None
-
-    def take(self, rows: NDArray[Any]) -> "Dataset":
-        """The rows at these indices."""
-        groups = None if self.groups is None else self.groups[rows]
-        return Dataset(self.readings[rows], self.labels[rows], self.sensors, groups)
-
-    def summary(self) -> dict[str, Any]:
-        """Its sizes, sensors and classes, as plain data."""
-        classes, counts = np.unique(self.labels, return_counts=True)
-        return {
-            "rows": len(self.labels),
-            "groups": None if self.groups is None else len(np.unique(self.groups)),
-            "missing_cells": sum(self.readings.null_count().row(0)),
-            "classes": dict(zip(classes.tolist(), counts.tolist(), strict=True)),
-            "sensors": self.sensors,
-        }
 
 
 def labelled_dataset(
@@ -58,6 +22,7 @@ def labelled_dataset(
     group: str | None = None,
     sensors: Mapping[str, str] | None = None,
     ignore: Sequence[str] = (),
+    categorical: Sequence[str] = (),
 ) -> tuple[Dataset, list[str]]:
     """Split a table into readings, labels and groups.
 
@@ -71,6 +36,8 @@ def labelled_dataset(
         without another role is a reading, and columns named ``sensor.feature`` share a sensor.
     ignore : sequence of str
         Columns to leave out, in the form of `select_columns`.
+    categorical : sequence of str
+        Columns of states or codes, in the same form. Text with few levels needs no mention.
 
     Returns
     -------
@@ -85,7 +52,8 @@ def labelled_dataset(
         sensor: [name for name in select_columns(table, text) if name not in ignored]
         for sensor, text in (sensors or {}).items()
     }
-    asked = [name for columns in chosen.values() for name in columns]
+    declared = [n for text in categorical for n in select_columns(table, text) if n not in ignored]
+    asked = [name for columns in [*chosen.values(), declared] for name in columns]
     if label in asked:
         raise TableError(f"{table.source}: {label!r} is the label, so it cannot be in a sensor")
     if group is not None:
@@ -95,22 +63,35 @@ def labelled_dataset(
     if group == label:
         raise TableError(f"{table.source}: {label!r} cannot be both the label and the group")
 
-    taken = {label, group, *asked, *ignored}
-    free = [name for name in table.names if name not in taken]
-    ignored |= dict.fromkeys(free, "in no sensor") if chosen else _not_readings(table, free)
-    chosen = chosen or _sensors_by_prefix([name for name in free if name not in ignored])
-    used = {name for columns in chosen.values() for name in columns}
-    if not used:
-        raise TableError(f"{table.source} has no column of numbers to use as a sensor")
-
     labels = table.text(label, "label")
     _check_classes(labels, table.source)
+
+    taken = {label, group, *asked, *ignored}
+    free = [name for name in table.names if name not in taken]
+    ignored |= dict.fromkeys(free, "in no sensor") if chosen else _reserved(table, free)
+    candidates = [name for name in [*free, *asked] if name not in ignored and name not in declared]
+    states = list(declared)
+    for name, holds in table.non_numeric(list(dict.fromkeys(candidates))).items():
+        reason = why_not_a_sensor(table.states(name), labels) if holds == "text" else holds
+        if reason is None:
+            states.append(name)
+        elif name in free:
+            ignored[name] = reason
+    chosen = chosen or _sensors_by_prefix([n for n in free if n not in ignored and n not in states])
+    chosen = _states_apart(chosen, states)
+    used = {name for columns in chosen.values() for name in columns}
+    if not used:
+        raise TableError(f"{table.source} has no column of numbers or states to use as a sensor")
+
+    coded = [with_levels(table.states(name), table.source) for name in dict.fromkeys(states)]
     dataset = Dataset(
-        readings=table.numbers([name for name in table.names if name in used]),
+        readings=_readings(table, [name for name in table.names if name in used], coded),
         labels=labels.to_numpy().astype(str),
-        sensors={sensor: columns for sensor, columns in chosen.items() if columns},
+        sensors=chosen,
         groups=None if group is None else table.text(group, "group").to_numpy().astype(str),
     )
+    if states:
+        notes.append(f"Categorical sensors: {list_names(dataset.categorical)}.")
     for reason in dict.fromkeys(ignored.values()):
         names = [name for name in ignored if ignored[name] == reason]
         notes.append(f"Ignored {list_names(names)} ({reason}).")
@@ -126,7 +107,8 @@ def readings_for(model: Any, table: Table) -> tuple[pl.DataFrame | NDArray[Any],
                 f"{table.source} has {len(table.names)} columns, but the model was fitted without "
                 f"column names and needs exactly its {model.n_features_in_}, in order"
             )
-        return table.numbers(table.names).to_numpy(), []
+        readings, unseen = _model_readings(model, table, table.names)
+        return readings.to_numpy(), unseen
 
     found = {str(name): table.named(name) for name in wanted}
     if absent := [name for name, column in found.items() if column is None]:
@@ -141,9 +123,9 @@ def readings_for(model: Any, table: Table) -> tuple[pl.DataFrame | NDArray[Any],
     # In a table of readings alone, an empty row is an observation that every sensor missed.
     if len(columns) < len(table.names):
         table, notes = _skip_empty_rows(table)
-    readings = table.numbers(columns)
+    readings, unseen = _model_readings(model, table, columns)
     readings.columns = list(found)
-    return readings, notes
+    return readings, notes + unseen
 
 
 def select_columns(table: Table, selection: str) -> list[str]:
@@ -173,12 +155,42 @@ def _skip_empty_rows(table: Table) -> tuple[Table, list[str]]:
     return filled, [f"Skipped rows with every cell empty: {skipped:,}."] if skipped else []
 
 
-def _not_readings(table: Table, free: list[str]) -> dict[str, str]:
+def _readings(table: Table, columns: list[str], states: list[pl.Series]) -> pl.DataFrame:
+    """The `columns` in order: the `states` as given, and the rest as numbers."""
+    found = {column.name: column for column in states}
+    if numeric := [name for name in columns if name not in found]:
+        found |= table.numbers(numeric).to_dict()
+    return pl.DataFrame([found[name] for name in columns])
+
+
+def _model_readings(model: Any, table: Table, columns: list[str]) -> tuple[pl.DataFrame, list[str]]:
+    states, notes = [], []
+    for at, levels in getattr(model, "categories_", {}).items():
+        states.append(table.states(columns[at], levels))
+        if levels and (new := sorted(set(states[-1].drop_nulls().unique()) - set(levels))):
+            notes.append(f"The model never saw {list_names(new)} in column {columns[at]!r}.")
+    return _readings(table, columns, states), notes
+
+
+def _states_apart(sensors: dict[str, list[str]], states: list[str]) -> dict[str, list[str]]:
+    """Make each categorical column a sensor of its own, named after it unless it was one."""
+    apart = {
+        sensor: columns if len(columns) == 1 else [name for name in columns if name not in states]
+        for sensor, columns in sensors.items()
+    }
+    apart = {sensor: columns for sensor, columns in apart.items() if columns}
+    for name in states:
+        if [name] not in apart.values():
+            apart[f"{name} (state)" if name in apart else name] = [name]
+    return apart
+
+
+def _reserved(table: Table, free: list[str]) -> dict[str, str]:
     reasons = {name: "a reserved name" for name in free if name_key(name) in RESERVED_NAMES}
     # Both pandas and R save their row index as a first column with no name.
     if table.has_header and table.names[0] == placeholder_name(1) and table.names[0] in free:
         reasons[table.names[0]] = "an unnamed row index"
-    return reasons | table.non_numeric([name for name in free if name not in reasons])
+    return reasons
 
 
 def _sensors_by_prefix(names: list[str]) -> dict[str, list[str]]:

@@ -95,6 +95,14 @@ class Table:
             raise self._cell_error(empty, column, f"the {role} is empty")
         return values
 
+    def states(self, column: str, known: Sequence[str] = ()) -> pl.Series:
+        """A categorical column, with null for a missing reading. `known` levels stay as typed."""
+        typed = self.cells[column]
+        missing = _marked_missing(typed) & (typed.str.to_lowercase() != "none")  # A common state.
+        # A data frame saves the code 3 as 3.0 once its column has a gap.
+        tidy = typed.str.replace(r"^(-?\d+)\.0+$", "$1").set(missing, None)
+        return typed.zip_with(typed.is_in(list(known)), tidy)
+
     def non_numeric(self, columns: Sequence[str]) -> dict[str, str]:
         """Those of `columns` with nothing like a number in them, each with what it holds."""
         if not columns:
