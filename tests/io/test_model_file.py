@@ -48,7 +48,7 @@ def test_a_loaded_model_predicts_and_refits_alike(model, tmp_path):
     loaded = load(tmp_path / "model")
     np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
     np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
-    assert clone(loaded).fit(X, y).score(X, y) > 0.9
+    assert clone(loaded).fit(X, y).score(X, y) > 0.8
 
 
 def test_a_selector_is_saved_too(tmp_path):

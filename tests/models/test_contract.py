@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from evifuse import APDISelector, DSETClassifier, ELMClassifier, RDSRCClassifier
+from evifuse import APDISelector, DSETClassifier, ELMClassifier, FusionClassifier, RDSRCClassifier
 
 X, y = load_iris(return_X_y=True)
 NAMES = ["sepal.length", "sepal.width", "petal.length", "petal.width"]
@@ -30,7 +30,16 @@ def model(request):
     return clone(request.param)
 
 
-@parametrize_with_checks([*MODELS, ELMClassifier(), APDISelector(), APDISelector(redundancy=True)])
+@parametrize_with_checks(
+    [
+        *MODELS,
+        FusionClassifier(),
+        FusionClassifier(joint=False),
+        ELMClassifier(),
+        APDISelector(),
+        APDISelector(redundancy=True),
+    ]
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -147,3 +156,29 @@ def test_bad_cells_are_located():
     for gap in (None, np.nan, pd.NA):
         with pytest.raises(ValueError, match="row 149 has no label"):
             RDSRCClassifier().fit(X, np.array([*y[:-1].astype(str), gap], object))
+
+
+def test_a_mask_marks_missing_readings(model):
+    gaps = np.random.default_rng(0).random(X.shape) < 0.2
+    masked, blank = np.ma.array(np.where(gaps, -999, X), mask=gaps), np.where(gaps, np.nan, X)
+    expected = model.fit(blank, y).predict_proba(blank)
+    np.testing.assert_allclose(model.fit(masked, y).predict_proba(masked), expected)
+
+
+def test_a_failed_refit_leaves_the_old_model(model):
+    before = model.fit(X, y).predict(X)
+    with pytest.raises(ValueError, match="names column"):
+        model.set_params(sensors={"a": [9]}).fit(X, y + 10)
+    np.testing.assert_array_equal(model.predict(X), before)
+
+
+def test_text_matters_only_inside_a_sensor():
+    table = pd.DataFrame(X, columns=NAMES).assign(note="fine")
+    assert RDSRCClassifier({"petal": NAMES[2:]}).fit(table, y).score(table, y) > 0.9
+    with pytest.raises(ValueError, match="'note' holds text"):
+        RDSRCClassifier().fit(table, y)
+
+
+def test_large_nullable_integer_labels_stay_exact():
+    labels = pd.Series(y + 2**60, dtype="Int64")
+    assert RDSRCClassifier().fit(X, labels).classes_.tolist() == [2**60, 2**60 + 1, 2**60 + 2]

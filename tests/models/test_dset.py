@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.spatial import distance
 from sklearn.datasets import load_iris, make_classification
@@ -138,3 +141,18 @@ def test_thousands_of_sure_sensors_do_not_underflow():
     model = DSETClassifier(distances=["euclidean"], decision="pignistic").fit(table, [0, 0, 1, 1])
     late_majority = np.r_[np.zeros(1000), np.full(1001, 1.1)]
     assert model.predict_proba([late_majority])[0, 1] > 0.99
+
+
+@pytest.mark.parametrize("distances", [["euclidean"], ["euclidean", "mahalanobis"]])
+def test_the_decision_copes_with_a_sensor_that_training_always_had(distances):
+    table = pd.read_csv(Path(__file__).parents[2] / "examples/landsat.csv").sample(
+        3000, random_state=0
+    )
+    readings, labels = table.filter(like="band"), table["label"]
+    blind = readings[2000:].assign(**dict.fromkeys(readings.filter(like="band3"), np.nan))
+    model = DSETClassifier(distances=distances, random_state=0).fit(readings[:2000], labels[:2000])
+    verdict = model.assess(blind)
+    accuracy = (verdict.label == labels[2000:]).mean()
+    assert accuracy > 0.75
+    assert verdict.confidence.mean() == pytest.approx(accuracy, abs=0.06)
+    np.testing.assert_allclose(model.predict_proba(blind), verdict.proba, atol=1e-9)

@@ -13,6 +13,7 @@ from evifuse.runtime.shapes import check_shapes
 
 Folds = list[tuple[Ints, Ints]]
 _PENALTIES = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1)  # Per row.
+_LEAST_NODES, _MOST_NODES = 64, 320
 _LEAST_PROBABILITY = 1e-4
 
 
@@ -38,7 +39,9 @@ def _draw_layer(components: Floats, rng: np.random.Generator) -> HiddenLayer:
     # Halfway to whitening: weak components get a say without being blown up to the strong ones.
     scale = (components.var(0) + 0.02) ** -0.25
     scale /= np.sqrt((components * scale).var(0).sum() + 1e-9)
-    slopes = rng.normal(size=(min(160, 16 + 12 * width), width)) * (1.0 if width > 2 else 2.5)
+    slopes = rng.normal(size=(min(_MOST_NODES, _LEAST_NODES + 12 * width), width)) * (
+        1.0 if width > 2 else 2.5
+    )
     bends = components[rng.integers(len(components), size=len(slopes))] * scale
     weights = np.zeros((len(slopes) + width + 1, width + 2))
     weights[:-1, :width] = np.vstack([slopes, np.sqrt(width) * np.eye(width)])

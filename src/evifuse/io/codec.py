@@ -24,6 +24,7 @@ from evifuse.models.elm import ELMClassifier
 from evifuse.models.fusion.assurance import Assurance, Record
 from evifuse.models.fusion.centre import Centre
 from evifuse.models.fusion.classifier import FusionClassifier
+from evifuse.models.fusion.factors import Factors
 from evifuse.models.fusion.network import Network
 from evifuse.models.fusion.pooling import Pool
 from evifuse.models.fusion.states import States
@@ -62,6 +63,7 @@ PARTS: dict[str, Any] = {
         Assurance,
         Record,
         Centre,
+        Factors,
         Network,
         Pool,
         States,

@@ -13,8 +13,7 @@ Fault = Callable[[Floats, Floats, np.random.Generator], Floats]
 
 def noise(x: Floats, healthy: Floats, rng: np.random.Generator, size: Floats | float = 3) -> Floats:
     """Add independent noise of `size` standard deviations to each column."""
-    noisy: Floats = x + size * _spread(healthy) * rng.standard_normal(x.shape, np.float32)
-    return noisy
+    return np.asarray(x + size * _spread(healthy) * rng.standard_normal(x.shape, np.float32))
 
 
 def offset(

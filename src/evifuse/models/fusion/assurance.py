@@ -37,8 +37,9 @@ class Record:
         return float(self.of_truth[min(rank, len(self.of_truth)) - 1]) if rank else 0.0
 
     def least_confidence(self, error_rate: float) -> float:
-        """The lowest confidence down to which the errors, and one more, stay within the rate."""
-        rates = (np.cumsum(self.wrong) + 1) / np.arange(2, len(self.wrong) + 2)
+        """The lowest confidence down to which the errors, with a margin, stay within the rate."""
+        errors = np.cumsum(self.wrong)
+        rates = (errors + np.sqrt(errors) + 1) / np.arange(2, len(self.wrong) + 2)
         last_of_ties = np.diff(self.confidence, append=-1.0) < 0
         safe = np.flatnonzero((rates <= error_rate) & last_of_ties)
         if not len(safe):

@@ -1,7 +1,7 @@
 """Trust and combination: the sources, and the pool that joins them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -10,6 +10,7 @@ import numpy as np
 from evifuse.evidence.calibration import softmax
 from evifuse.evidence.scorers import Folds
 from evifuse.models.fusion.drills import Drills
+from evifuse.models.fusion.factors import Factors
 from evifuse.models.fusion.network import Network
 from evifuse.models.fusion.pooling import Pool
 from evifuse.models.fusion.states import States
@@ -19,12 +20,10 @@ from evifuse.models.fusion.vote import Vote
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.threads import run_each
 
-Source = Network | Trees | States
+Source = Network | Trees | Factors
 # Every source is discounted by this much, so that none can veto.
 _DOUBT = 0.002
 _TRIAL_ROWS = 4_500
-# The sources that only yield held-out rows train for this share of the final ones' time.
-_TRIAL_EFFORT = 0.5
 
 
 class Outcome(NamedTuple):
@@ -41,11 +40,21 @@ class Trial(NamedTuple):
     untouched: Bools
 
 
+_RECIPES: dict[str, Callable[[Drills, Ints, np.random.Generator], Any]] = {
+    "reports": partial(Network.fit, readings=False),
+    "readings": partial(Network.fit, readings=True),
+    "trees": Trees.fit,
+    "factors": Factors.fit,
+    "states": States.fit,
+}
+
+
 @dataclass(frozen=True)
 class Centre:
     """The sensors' vote and some trained sources, pooled by weights from held-out rows."""
 
     vote: Vote
+    states: States | None
     sources: dict[str, Source]
     pool: Pool
 
@@ -53,64 +62,67 @@ class Centre:
     def fit(
         cls, drills: Drills, folds: Folds, joint: bool, rng: np.random.Generator
     ) -> tuple[Self, Trial]:
-        recipes: dict[str, Callable[..., Source]] = {
-            "reports": partial(Network.fit, readings=False)
-        }
-        if joint:
-            recipes["readings"] = partial(Network.fit, readings=True)
-            recipes["trees"] = Trees.fit
-            recipes["states"] = lambda drills, rows, rng, effort: States.fit(drills, rows, rng)
-        real_rows, share = len(drills.y), _TRIAL_ROWS // len(folds)
-        picks, mixes = [], []
-        for _, held in folds:
-            kept = rng.permutation(held)[:share]
-            picked, mix = drills.draw(held, min(share, 10 * len(held)), rng)
-            picks.append(np.r_[kept, picked])
-            mixes.append(np.hstack([drills.healthy(kept), mix]))
-        views = [drills.bank.mix(mix) for mix in mixes]
-
-        def train(job: tuple[str, int | None, np.random.Generator]) -> Any:
-            name, fold, own_rng = job
-            if fold is None:
-                return recipes[name](drills, np.arange(real_rows), own_rng, 1.0)
-            return _ask(recipes[name](drills, folds[fold][0], own_rng, _TRIAL_EFFORT), views[fold])
-
-        keys = [(name, fold) for fold in (None, *range(len(folds))) for name in recipes]
-        jobs = [(*key, own) for key, own in zip(keys, rng.spawn(len(keys)), strict=True)]
-        done = dict(zip(keys, run_each(train, jobs), strict=True))
-
-        def held_out(name: str, part: int) -> Floats:
-            return np.hstack([done[name, fold][part] for fold in range(len(folds))])
-
-        picked, mix = np.concatenate(picks), np.hstack(mixes)
+        real_rows = len(drills.y)
+        *by_fold, final = _train_sources(
+            drills, folds, list(_RECIPES) if joint else ["reports"], rng
+        )
+        tests = [drills.test(held, _TRIAL_ROWS // len(folds), rng) for _, held in folds]
+        picked, mix, untouched = (np.hstack(part) for part in zip(*tests, strict=True))
         view, y = drills.bank.mix(mix), drills.y[picked]
-        state_fit = held_out("states", 1) if joint else None
+        ends = np.cumsum([0, *(len(test[0]) for test in tests)])
+        parts = [
+            (own, view[a:b], slice(a, b))
+            for own, a, b in zip(by_fold, ends, ends[1:], strict=False)
+        ]
+
+        by_states, state_fit = [], None
+        if joint:
+            answers = run_each(lambda part: part[0].pop("states")(part[1]), parts)
+            proba, state_fit = (np.hstack(part) for part in zip(*answers, strict=True))
+            by_states = [proba]
         vote = Vote.fit(view, y, state_fit, (mix != picked) & (mix < real_rows), real_rows)
         voted, agreement = vote(view, state_fit)
-        logs = _logs([voted, *(held_out(name, 0) for name in recipes)])
-        untouched = np.concatenate(
-            [
-                np.arange(len(own)) < min(share, len(held))
-                for own, (_, held) in zip(picks, folds, strict=True)
-            ]
-        )
-        drilled = ~untouched
-        pool = Pool.fit(
-            logs[..., drilled], y[drilled], 1 / len(logs), np.zeros(len(voted)), real_rows
-        )
+        asked = run_each(lambda part: _ask(part[0], part[1], agreement[:, part[2]]), parts)
+        logs = _logs([voted, *by_states, *np.concatenate(asked, axis=2)])
+
+        no_bias = np.zeros(len(voted))
+        pool = Pool.fit(logs[..., ~untouched], y[~untouched], 1 / len(logs), no_bias, real_rows)
         outcome = Outcome(softmax(pool.scores(logs).T).T, agreement)
-        centre = cls(vote, {name: done[name, None] for name in recipes}, pool)
+        centre = cls(vote, final.pop("states", None), final, pool)
         return centre, Trial(outcome, view.health, y, untouched)
 
     def __call__(self, view: View) -> Outcome:
-        answers = {name: _ask(source, view) for name, source in self.sources.items()}
-        voted, agreement = self.vote(view, answers["states"][1] if "states" in answers else None)
-        logs = _logs([voted, *(proba for proba, _ in answers.values())])
+        by_states, state_fit = self.states(view) if self.states else (None, None)
+        voted, agreement = self.vote(view, state_fit)
+        first = [voted] if by_states is None else [voted, by_states]
+        logs = _logs([*first, *_ask(self.sources, view, agreement)])
         return Outcome(softmax(self.pool.scores(logs).T).T, agreement)
 
+    @property
+    def weights(self) -> dict[str, float]:
+        """The exponent of each source in the pool."""
+        names = ["vote", *["states"] * (self.states is not None), *self.sources]
+        return dict(zip(names, self.pool.weights.tolist(), strict=True))
 
-def _ask(source: Source, view: View) -> tuple[Floats, Floats | None]:
-    return source(view) if isinstance(source, States) else (source(view), None)
+
+def _train_sources(
+    drills: Drills, folds: Folds, names: list[str], rng: np.random.Generator
+) -> list[dict[str, Any]]:
+    """The named sources, trained on each fold's training rows and lastly on all rows."""
+    plans = [*(train for train, _ in folds), np.arange(len(drills.y))]
+    jobs = [
+        partial(_RECIPES[name], drills, rows, rng.spawn(1)[0])
+        for rows in reversed(plans)  # The longest first, so that threads finish together.
+        for name in names
+    ]
+    trained = iter(run_each(lambda job: job(), jobs))
+    return [{name: next(trained) for name in names} for _ in plans][::-1]
+
+
+def _ask(sources: dict[str, Source], view: View, agreement: Floats) -> list[Floats]:
+    """Each source's probabilities. The networks spot liars better on their own."""
+    checked = replace(view, health=view.health * agreement)
+    return [source(view if isinstance(source, Network) else checked) for source in sources.values()]
 
 
 def _logs(probabilities: list[Floats]) -> Floats:

@@ -78,9 +78,10 @@ class FusionClassifier(SensorClassifier):
         """Sets that hold the true class at the rate `coverage`, as a mask of shape (rows, classes).
 
         A set always holds the most probable class, and an undecided row's holds every class.
+        `X` may also be the result of `assess`.
         """
         check_positive("coverage", coverage, most=1)
-        seen = self.assess(X)
+        seen = X if isinstance(X, Assessment) else self.assess(X)
         sets: Bools = (
             self.assurance_.sets(seen.proba, seen.health, coverage) | ~seen.decided[:, None]
         )
@@ -91,19 +92,21 @@ class FusionClassifier(SensorClassifier):
     ) -> Decisions:
         """Like `predict`, but a row may stay undecided, with the label None and a reason.
 
-        A row with no usable sensor, or unlike every class, is always undecided.
+        A row with no usable sensor, or unlike every class, is always undecided. `X` may also be
+        the result of `assess`.
 
         Parameters
         ----------
         error_rate : float, optional
-            Abstain on the least sure rows, so that at most this share of the rest is wrong.
+            Abstain on the least sure rows, so that at most this share of the rest was wrong among
+            held-out rows.
         costs : array-like of shape (classes, classes) or (classes, classes + 1), optional
             `costs[i, j]` is the cost of choosing class j when the truth is class i, and a last
             extra column is the cost of abstaining. The least expected cost is chosen.
         """
         if error_rate is not None and costs is not None:
             raise ValueError("pass either error_rate or costs, not both")
-        seen, classes = self.assess(X), len(self.classes_)
+        seen, classes = X if isinstance(X, Assessment) else self.assess(X), len(self.classes_)
         choice, reason = seen.choice, seen.reason
         if error_rate is not None:
             check_positive("error_rate", error_rate, most=1)

@@ -10,7 +10,7 @@ from evifuse.evidence.learned import LearnedEvidence, Observation
 from evifuse.evidence.readers import Measurements
 from evifuse.models.faults import noise, offset
 from evifuse.models.fusion.view import View
-from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.arrays import Bools, Floats, Ints
 
 # A liar repeats what it said of another row. Each other fault has its own copy of the rows.
 _LYING, _ABSENT, _NOISY, _OFFSET = range(4)
@@ -34,10 +34,7 @@ def rehearse(
             size = np.exp(rng.uniform(np.log(0.5), np.log(5), (len(readings), 1)))
             copies.append(evidence.observe(fault(readings, readings, rng, size), frame))
         else:
-            rows = rng.permutation(len(readings))
-            copies.append(
-                Observation(held_out[rows], healthy.health[rows], healthy.features[:, rows])
-            )
+            copies.append(absent)
     contour = [copy.mass.class_plausibilities().T for copy in copies]
     parts = contour, [copy.health for copy in copies], [copy.features for copy in copies]
     return tuple(np.concatenate(part, -1, dtype=np.float32) for part in parts)  # type: ignore[return-value]
@@ -54,9 +51,12 @@ class Drills:
     def inputs_by_row(self) -> Floats:
         return np.ascontiguousarray(self.bank.inputs.T, np.float32)
 
-    def healthy(self, rows: Ints) -> Ints:
-        """The bank's rows for each sensor, shape (sensors, rows), with no fault."""
-        return np.tile(rows, (len(self.bank.health), 1))
+    def test(self, rows: Ints, count: int, rng: np.random.Generator) -> tuple[Ints, Ints, Bools]:
+        """Up to `count` of `rows` untouched, then as many drawn; the last array tells which."""
+        kept = rng.permutation(rows)[:count]
+        drawn, mix = self.draw(rows, min(count, 10 * len(rows)), rng)
+        untouched = np.arange(len(kept) + len(drawn)) < len(kept)
+        return np.r_[kept, drawn], np.hstack([np.tile(kept, (len(mix), 1)), mix]), untouched
 
     def draw(self, rows: Ints, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
         """Pick `count` of `rows` and fail some sensors of most, but never all.

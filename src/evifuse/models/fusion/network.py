@@ -31,9 +31,7 @@ class Network:
         check_shapes(self, first="a inputs", second="b from_a", last="classes from_b")
 
     @classmethod
-    def fit(
-        cls, drills: Drills, rows: Ints, rng: np.random.Generator, effort: float, *, readings: bool
-    ) -> Self:
+    def fit(cls, drills: Drills, rows: Ints, rng: np.random.Generator, *, readings: bool) -> Self:
         """Train by AdamW, on the sensors' masses and health, and perhaps their readings too."""
         owner = drills.bank.input_owner
         owner = owner[: len(owner) - (not readings) * len(drills.bank.owner)]
@@ -42,7 +40,7 @@ class Network:
         layers = [np.zeros((3, a + 1, b), np.float32) for a, b in pairwise(sizes)]
         for layer in layers[:-1]:
             layer[0, :-1] = rng.normal(0, np.sqrt(0.5 / layer.shape[1]), layer[0, :-1].shape)
-        steps = int(effort * np.clip(len(rows) / 5, 100, 4000))
+        steps = int(np.clip(len(rows) / 5, 100, 4000))
         schedule = _RATE * np.minimum(np.arange(1, steps + 1) / 30, 1) * np.linspace(1, 0, steps)
         for start in range(0, steps, _STEPS_PER_DRAW):
             rates = schedule[start : start + _STEPS_PER_DRAW]

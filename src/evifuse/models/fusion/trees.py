@@ -44,11 +44,11 @@ class Trees:
             raise ValueError("the trees are not complete")
 
     @classmethod
-    def fit(cls, drills: Drills, rows: Ints, rng: np.random.Generator, effort: float) -> Self:
+    def fit(cls, drills: Drills, rows: Ints, rng: np.random.Generator) -> Self:
         classes, count = drills.bank.contour.shape[1], min(4 * len(rows), 100_000)
         picked, mix = drills.draw(rows, max(count, 400), rng)
         bins = np.take_along_axis(_binned(drills.bank), mix[drills.bank.owner], 1)
-        y, shape = drills.y[picked], (int(_TREES * effort), _LEAVES)
+        y, shape = drills.y[picked], (_TREES, _LEAVES)
         feature, cut = np.zeros((2, *shape), np.int64)
         trees = cls(feature, cut, np.zeros(shape, bool), np.zeros((*shape, classes)))
         start = np.log(np.bincount(y, minlength=classes) + 0.5)
@@ -66,7 +66,7 @@ class Trees:
             tree = trees.feature[t], trees.cut[t], trees.gaps_right[t]
             leaf = _grow(bins[features, part], sketch, *tree)
             trees.feature[t] = features[trees.feature[t]]
-            _newton_steps(leaf, gradient.T, curvature.T, _RATE / effort**0.5, trees.leaves[t])
+            _newton_steps(leaf, gradient.T, curvature.T, _RATE, trees.leaves[t])
             one = slice(t, t + 1)
             _add(
                 bins,

@@ -52,6 +52,12 @@ class View:
         sensors, classes, _ = self.contour.shape
         return np.concatenate([np.arange(sensors), np.arange(sensors).repeat(classes), self.owner])
 
+    def __getitem__(self, rows: slice) -> "View":
+        contour, health, features = (
+            a[..., rows].copy() for a in (self.contour, self.health, self.features)
+        )
+        return View(contour, health, features, self.owner)
+
     def mix(self, rows: Ints) -> "View":
         """New rows in which each sensor comes from another row; `rows` is (sensors, new rows)."""
         return View(

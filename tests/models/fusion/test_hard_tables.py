@@ -1,0 +1,84 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import log_loss, recall_score
+
+from evifuse import FusionClassifier
+
+
+@pytest.fixture(params=[True, False], ids=["joint", "decision-level"])
+def fit(request):
+    def fit(X, y, sensors=None, groups=None):
+        return FusionClassifier(sensors, joint=request.param, random_state=0).fit(X, y, groups)
+
+    return fit
+
+
+def test_thirty_rows(fit, rig):
+    verdict = fit(rig.X[:30], rig.y[:30], rig.sensors).assess(rig.X_test)
+    accuracy = (verdict.label == rig.y_test).mean()
+    assert accuracy > 0.9
+    assert verdict.confidence.mean() == pytest.approx(accuracy, abs=0.15)
+    assert verdict.decided.all()
+
+
+def test_thirty_rows_of_noise_give_no_confidence(fit):
+    rng = np.random.default_rng(0)
+    model = fit(rng.normal(size=(30, 8)), np.arange(30) % 2)
+    assert model.predict_proba(rng.normal(size=(500, 8))).max(1).mean() < 0.72
+
+
+def test_one_sensor(fit, rig):
+    verdict = fit(rig.X, rig.y, {"all": range(24)}).assess(rig.X_test)
+    assert (verdict.label == rig.y_test).mean() > 0.98
+    assert verdict.decided.mean() > 0.995
+
+
+@pytest.mark.parametrize("rare", [2, 10])
+def test_a_rare_class_is_found_and_not_taken_for_a_fault(fit, rare):
+    rng = np.random.default_rng(0)
+    y, y_test = np.arange(1000) < rare, np.arange(1000) < 100
+    X, X_test = (rng.normal(size=(1000, 4)) + 5 * labels[:, None] for labels in (y, y_test))
+    verdict = fit(X, y).assess(X_test)
+    assert recall_score(y_test, verdict.label & verdict.decided) > (0.5 if rare == 2 else 0.9)
+    assert not verdict.label[~y_test].any()
+
+
+def test_imbalance_keeps_the_probabilities_honest(fit):
+    rng = np.random.default_rng(0)
+    y = rng.random(20_000) < 0.01
+    X = rng.normal(size=(20_000, 4)) + 1.2 * y[:, None]
+    best = 1 / (1 + 99 * np.exp(2 * 1.2**2 - 1.2 * X[5000:].sum(1)))
+    proba = fit(X[:5000], y[:5000]).predict_proba(X[5000:])[:, 1]
+    assert log_loss(y[5000:], proba) < 1.3 * log_loss(y[5000:], best)
+
+
+def test_constant_and_empty_columns_are_ignored(fit, rig):
+    def padded(X, value):
+        return np.column_stack([X, np.full((len(X), 2), value), np.full(len(X), np.nan)])
+
+    sensors = rig.sensors | {"s0": [0, 1, 2, 3, 24], "flat": [25], "dead": [26]}
+    model = fit(padded(rig.X, 7), rig.y, sensors)
+    expected = model.predict_proba(padded(rig.X_test, 7))
+    np.testing.assert_allclose(model.predict_proba(padded(rig.X_test, -99)), expected, atol=1e-9)
+    assert (expected.argmax(1) == rig.y_test).mean() > 0.98
+    assert not fit(np.ones((50, 2)), np.arange(50) % 2).assess([[1, 1]]).decided.any()
+
+
+def test_a_sensor_that_only_knows_the_group_gets_no_weight(fit):
+    rng = np.random.default_rng(0)
+    groups = np.arange(1200) // 30
+    y, signature = groups % 2, rng.normal(size=(40, 3))
+    X = np.column_stack([y + rng.normal(size=1200), signature[groups]])
+    model = fit(X, y, {"honest": [0], "signature": [1, 2, 3]}, groups)
+    fresh = np.column_stack([y + rng.normal(size=1200), rng.normal(size=(1200, 3))])
+    assert model.score(fresh, y) > 0.63
+
+
+def test_a_wide_table_with_real_gaps(fit, shared):
+    table = pd.read_csv(shared / "data/sensit_nodes.csv")
+    test = table["group"].isin(table.groupby("label")["group"].unique().str[:3].explode())
+    X, y = table.filter(like="."), table["label"]
+    verdict = fit(X[~test], y[~test], groups=table["group"][~test]).assess(X[test])
+    assert (verdict.label == y[test]).mean() > 0.85
+    assert verdict.decided.all()
