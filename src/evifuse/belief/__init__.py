@@ -2,8 +2,9 @@
 
 from evifuse.belief.errors import TooLargeError, TotalConflictError
 from evifuse.belief.frame import Frame
-from evifuse.belief.fusion import RULES, combine, conflict, jousselme, support
+from evifuse.belief.fusion import combine, conflict, jousselme, support
 from evifuse.belief.mass import Mass
+from evifuse.belief.registry import RULES
 
 __all__ = [
     "RULES",

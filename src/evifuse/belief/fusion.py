@@ -1,40 +1,23 @@
 """The functions that take several masses: combining them and measuring how they disagree."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
-from types import MappingProxyType
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterable
+from typing import Any, Literal
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike, NDArray
 
-from evifuse.belief import averaging, dempster, distance
+from evifuse.belief import dempster, distance
 from evifuse.belief.batch import batch_shape, spread
 from evifuse.belief.errors import TotalConflictError, name_rows
 from evifuse.belief.frame import Frame
 from evifuse.belief.mass import Mass, common_frame
-from evifuse.belief.sources import Fused, Sources
+from evifuse.belief.registry import RULES
+from evifuse.belief.sources import Sources
 from evifuse.belief.tiles import KEEP_ALL
 from evifuse.belief.validation import as_floats
 from evifuse.runtime.arrays import Floats
-
-
-class Rule(NamedTuple):
-    """A combination rule: `fuse(sources)`, or `fuse(sources, weights)` if it is weighted."""
-
-    fuse: Callable[..., Fused]
-    weighted: bool = False
-
-
-RULES: Mapping[str, Rule] = MappingProxyType(
-    {
-        "dempster": Rule(dempster.dempster),
-        "average": Rule(averaging.average, weighted=True),
-        "murphy": Rule(averaging.murphy, weighted=True),
-        "credibility": Rule(averaging.credibility),
-    }
-)
 
 
 def combine(
