@@ -1,0 +1,114 @@
+"""Zeta and Moebius transforms and canonical weights, on arrays of shape (..., 2**n_classes).
+
+Bit i of a column's index is class i. Each transform takes O(c 2^c) a row and returns a new array.
+"""
+
+import numpy as np
+from numba import types
+
+from evifuse.belief.errors import name_rows
+from evifuse.belief.tiles import kernel_for, reads, writes
+from evifuse.runtime.arrays import Floats
+from evifuse.runtime.jit import kernel
+from evifuse.runtime.threads import run_blocks
+
+_BLOCK_VALUES = 2**18
+_TILE_VALUES = 2**12
+
+
+def superset_sums(values: Floats) -> Floats:
+    """g(A), the sum of f(B) over the sets B that hold A: masses to commonalities."""
+    return _transform(values, 1.0, supersets=True)
+
+
+def superset_differences(values: Floats) -> Floats:
+    """Undo `superset_sums`: commonalities to masses."""
+    return _transform(values, -1.0, supersets=True)
+
+
+def subset_sums(values: Floats) -> Floats:
+    """g(A), the sum of f(B) over the sets B within A: masses to implicabilities."""
+    return _transform(values, 1.0, supersets=False)
+
+
+def subset_differences(values: Floats) -> Floats:
+    """Undo `subset_sums`: implicabilities to masses."""
+    return _transform(values, -1.0, supersets=False)
+
+
+def conjunctive_weights(masses: Floats) -> Floats:
+    """The w(A) for which m is the conjunctive combination of {A: 1 - w(A), frame: w(A)}.
+
+    The frame has no weight, and its column holds 1.
+    """
+    _require_mass(masses[..., -1], "conjunctive weights need mass on the whole frame")
+    weights: Floats = np.exp(-superset_differences(np.log(superset_sums(masses))))
+    weights[..., -1] = 1
+    return weights
+
+
+def masses_from_conjunctive_weights(weights: Floats) -> Floats:
+    """Undo `conjunctive_weights`. The weights must be positive; the frame's is ignored."""
+    logs = np.log(weights[..., :-1])
+    sums = superset_sums(np.concatenate([logs, np.zeros((*logs.shape[:-1], 1))], axis=-1))
+    return superset_differences(np.exp(sums[..., :1] - sums))
+
+
+def disjunctive_weights(masses: Floats) -> Floats:
+    """The v(A) for which m is the disjunctive combination of {A: 1 - v(A), {}: v(A)}.
+
+    The empty set has no weight, and its column holds 1.
+    """
+    _require_mass(masses[..., 0], "disjunctive weights need mass on the empty set")
+    return conjunctive_weights(masses[..., ::-1])[..., ::-1]
+
+
+def masses_from_disjunctive_weights(weights: Floats) -> Floats:
+    """Undo `disjunctive_weights`. The weights must be positive; the empty set's is ignored."""
+    return masses_from_conjunctive_weights(weights[..., ::-1])[..., ::-1]
+
+
+def _require_mass(column: Floats, need: str) -> None:
+    if len(rows := np.flatnonzero(column <= 0)):
+        raise ValueError(f"{need}, but there is none{name_rows(rows, column.shape)}")
+
+
+def _transform(values: Floats, sign: float, *, supersets: bool) -> Floats:
+    table = np.asarray(values, dtype=np.float64).reshape(-1, values.shape[-1])
+    out = np.empty(table.shape)
+    # Reversing the columns takes each set to its complement, and subsets to supersets.
+    order = slice(None, None, 1 if supersets else -1)
+    run_blocks(
+        lambda rows: _transform_rows(table[rows, order], sign, out[rows, order]),
+        len(table),
+        max(1, _BLOCK_VALUES // table.shape[1]),
+    )
+    return out.reshape(values.shape)
+
+
+@kernel
+def sweep_supersets(tile: Floats, sign: float) -> None:
+    """Add `sign` times each set's supersets to it, in a contiguous (2**c, rows) array."""
+    flat = tile.reshape(-1)
+    run = tile.shape[1]
+    while run < len(flat):
+        for base in range(0, len(flat), 2 * run):
+            for at in range(base, base + run):
+                flat[np.uint64(at)] += sign * flat[np.uint64(at + run)]
+        run *= 2
+
+
+@kernel_for(reads(2), types.float64, writes(2))
+def _transform_rows(table: Floats, sign: float, out: Floats) -> None:
+    rows, columns = table.shape
+    width = max(1, min(rows, _TILE_VALUES // columns))
+    tile = np.zeros((columns, width))
+    for start in range(0, rows, width):
+        count = min(width, rows - start)
+        for row in range(count):
+            for column in range(columns):
+                tile[column, row] = table[start + row, column]
+        sweep_supersets(tile, sign)
+        for row in range(count):
+            for column in range(columns):
+                out[start + row, column] = tile[column, row]
