@@ -47,7 +47,7 @@ def _batch(
     model: Any, rows: Any, explain: bool, coverage: float | None, error_rate: float | None
 ) -> pl.DataFrame:
     seen = model.explain(rows) if explain else model.assess(rows)
-    reason = seen.reason if error_rate is None else model.decide(rows, error_rate=error_rate).reason
+    reason = seen.reason if error_rate is None else model.decide(seen, error_rate=error_rate).reason
     classes = pl.Series([str(label) for label in model.classes_])
     undecided = np.flatnonzero(reason.astype(bool))
     columns = {
@@ -59,7 +59,7 @@ def _batch(
         "reason": _text(reason),
     }
     if coverage is not None:
-        distinct, which = np.unique(model.predict_set(rows, coverage), axis=0, return_inverse=True)
+        distinct, which = np.unique(model.predict_set(seen, coverage), axis=0, return_inverse=True)
         columns["set"] = pl.Series([classes.filter(mask) for mask in distinct]).gather(which)
     if explain:
         for name, values in seen.as_columns().items():

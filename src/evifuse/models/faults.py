@@ -20,7 +20,7 @@ def offset(
     x: Floats, healthy: Floats, rng: np.random.Generator, size: Floats | float = 3
 ) -> Floats:
     """Shift all columns up or down by `size` standard deviations."""
-    return x + size * _spread(healthy) * rng.choice([-1.0, 1.0], (len(x), 1))
+    return np.asarray(x + size * _spread(healthy) * rng.choice([-1.0, 1.0], (len(x), 1)))
 
 
 FAULTS: Mapping[str, Fault] = {

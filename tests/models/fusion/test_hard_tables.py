@@ -65,14 +65,14 @@ def test_constant_and_empty_columns_are_ignored(fit, rig):
     assert not fit(np.ones((50, 2)), np.arange(50) % 2).assess([[1, 1]]).decided.any()
 
 
-def test_a_sensor_that_only_knows_the_group_gets_no_weight(fit):
-    rng = np.random.default_rng(0)
-    groups = np.arange(1200) // 30
-    y, signature = groups % 2, rng.normal(size=(40, 3))
-    X = np.column_stack([y + rng.normal(size=1200), signature[groups]])
-    model = fit(X, y, {"honest": [0], "signature": [1, 2, 3]}, groups)
-    fresh = np.column_stack([y + rng.normal(size=1200), rng.normal(size=(1200, 3))])
-    assert model.score(fresh, y) > 0.63
+def test_groups_expose_a_sensor_that_only_knows_the_group(fit):
+    groups, sensors = np.arange(1200) // 10, {"honest": [0], "signature": [1, 2, 3, 4, 5, 6]}
+    rng, y = np.random.default_rng(0), groups % 2
+    X, fresh = (
+        np.column_stack([y + rng.normal(size=1200), rng.normal(size=(120, 6))[groups]])
+        for _ in range(2)
+    )
+    assert fit(X, y, sensors, groups).score(fresh, y) > fit(X, y, sensors).score(fresh, y) + 0.05
 
 
 def test_a_wide_table_with_real_gaps(fit, shared):

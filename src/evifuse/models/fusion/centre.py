@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -88,7 +89,11 @@ class Centre:
         no_bias = np.zeros(len(voted))
         pool = Pool.fit(logs[..., ~untouched], y[~untouched], 1 / len(logs), no_bias, real_rows)
         outcome = Outcome(softmax(pool.scores(logs).T).T, agreement)
-        centre = cls(vote, final.pop("states", None), final, pool)
+        states = final.pop("states", None)
+        # A source with no weight is not worth running. The vote and the states also judge health.
+        kept = (pool.weights > 0) | (np.arange(len(logs)) < len(logs) - len(final))
+        sources = dict(compress(final.items(), kept[-len(final) :]))
+        centre = cls(vote, states, sources, replace(pool, weights=pool.weights[kept]))
         return centre, Trial(outcome, view.health, y, untouched)
 
     def __call__(self, view: View) -> Outcome:

@@ -17,12 +17,13 @@ from evifuse.evidence.distances import whitener
 from evifuse.models.fusion.drills import Drills
 from evifuse.models.fusion.view import View
 from evifuse.runtime.arrays import Floats, Ints
-from evifuse.runtime.jit import kernel
+from evifuse.runtime.jit import inlined, kernel
 from evifuse.runtime.shapes import check_shapes
 
 _STATES, _AXES = 384, 8
 _RELIABILITY = 0.85
-_TAILS = 4.0  # A likelihood is (_TAILS + squared distance)^-power, much like Student's t.
+# A likelihood is (_TAILS + squared distance)^-(2 + axes // 2), much like Student's t.
+_TAILS = 4.0
 
 
 @dataclass(frozen=True)
@@ -115,42 +116,63 @@ def _fuse(
     fit: Floats,
 ) -> None:
     sensors, states = len(health), len(shares)
-    likelihoods, work = np.empty((sensors, states)), np.empty((2, states))
-    weight, base = work[0], work[1]
+    ratios, weight = np.empty((sensors, states)), np.empty(states)
+    ends = np.zeros(len(proba) + 1, np.uint64)  # The states are in the order of their classes.
+    for k in range(states):
+        ends[labels[k] + 1 :] = k + 1
     for r in range(points.shape[1]):
         for k in range(states):
             weight[k] = shares[k]
+        total = 1.0
         for s in range(sensors):
-            ratio = likelihoods[s]
-            base.fill(_TAILS)
-            for j in range(starts[s], starts[s + 1]):
-                x, centre = points[j, r], centres[j]
-                for k in range(states):
-                    base[k] += (x - centre[k]) ** 2
-            for k in range(states):
-                base[k] = 1.0 / base[k]
-                ratio[k] = base[k] * base[k]
-            for _ in range((starts[s + 1] - starts[s]) // 2):
-                for k in range(states):
-                    ratio[k] *= base[k]
-            alone = total = 0.0
-            for k in range(states):
-                alone += ratio[k] * shares[k]
-                total += weight[k]
-            trust, scale, renormalise = _RELIABILITY * health[s, r], 1.0 / alone, 1.0 / total
+            ratio, trust = ratios[s], _RELIABILITY * health[s, r]
+            alone = _likelihoods(points, r, starts[s], starts[s + 1], centres, shares, ratio)
+            scale, renormalise, total = 1.0 / alone, 1.0 / total, 0.0
             for k in range(states):
                 ratio[k] *= scale
                 weight[k] *= (trust * ratio[k] + 1.0 - trust) * renormalise
-        total = 0.0
-        for k in range(states):
-            total += weight[k]
-        for k in range(states):
-            proba[np.uint64(labels[k]), r] += weight[k] * (1.0 / total)
+                total += weight[k]
+        for label in range(len(proba)):
+            share = 0.0
+            for k in range(ends[label], ends[label + 1]):
+                share += weight[k]
+            proba[label, r] = share / total
         for s in range(sensors):
-            trust, ratio = _RELIABILITY * health[s, r], likelihoods[s]
-            expected = total = 0.0
+            ratio, trust, expected, rest = ratios[s], _RELIABILITY * health[s, r], 0.0, 0.0
             for k in range(states):
                 without = weight[k] / (trust * ratio[k] + 1.0 - trust)
                 expected += without * ratio[k]
-                total += without
-            fit[s, r] = expected / total
+                rest += without
+            fit[s, r] = expected / rest
+
+
+@inlined
+def _likelihoods(
+    points: Floats, r: int, start: int, stop: int, centres: Floats, shares: Floats, out: Floats
+) -> float:
+    """Fill `out` with each state's likelihood for one sensor, and return their weighted mean."""
+    j, halves = start, (stop - start) // 2
+    for k in range(len(out)):
+        out[k] = _TAILS
+    while j + 4 <= stop:  # Four coordinates a pass, since memory traffic is the cost.
+        a, b, c, d = points[j, r], points[j + 1, r], points[j + 2, r], points[j + 3, r]
+        for k in range(len(out)):
+            out[k] += (
+                (a - centres[j, k]) ** 2
+                + (b - centres[j + 1, k]) ** 2
+                + (c - centres[j + 2, k]) ** 2
+                + (d - centres[j + 3, k]) ** 2
+            )
+        j += 4
+    for rest in range(j, stop):
+        a = points[rest, r]
+        for k in range(len(out)):
+            out[k] += (a - centres[rest, k]) ** 2
+    mean = 0.0
+    for k in range(len(out)):
+        base = 1.0 / out[k]
+        square = base * base
+        odd, rest_of_power = base if halves & 1 else 1.0, square if halves & 2 else 1.0
+        out[k] = square * odd * (square * square if halves & 4 else rest_of_power)
+        mean += out[k] * shares[k]
+    return mean
