@@ -8,10 +8,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from evifuse.belief import dense_kernels, singleton_kernels
+from evifuse.belief import chain_kernels, dense_kernels, singleton_kernels
 from evifuse.belief.errors import TooLargeError
 from evifuse.belief.folding import fold, fold_unbounded
 from evifuse.belief.layout import Layout, frame_only
+from evifuse.belief.memory import recycled
 from evifuse.belief.singleton_kernels import HEADROOM
 from evifuse.belief.sources import BLOCK_VALUES, NO_ROWS, Fused, Sources
 from evifuse.runtime.arrays import Bools, Floats, Ints
@@ -19,23 +20,30 @@ from evifuse.runtime.threads import run_blocks
 
 # Below this, 1 minus the mass that survives has too few digits left to serve as the conflict.
 _SMALL_CONFLICT = 1e-5
+# From this many classes, conditioning on a few focal sets is quicker than transforming all sets.
+_CHAIN_CLASSES = 6
+_MAX_CHAIN_STEPS = 2**26
 
 
 def dempster(sources: Sources) -> Fused:
     """Multiply the masses, give each product to the intersection, and normalise what survives."""
     layout = sources.layout
     if layout.kind == "singletons":
-        out = np.empty((layout.size, sources.rows))
+        out = recycled(layout.size, sources.rows)
         underflowed = doubtful = np.empty(sources.rows, dtype=np.bool_)
         sources.run(
             lambda values, kept, rows: singleton_kernels.dempster(
                 values, kept, out[:, rows], doubtful[rows]
             )
         )
-    else:
-        layout, out, cancelled = _surviving(sources)
-        underflowed = _normalise(out) < 1
+    elif layout.kind == "dense":
+        out = recycled(sources.rows, layout.size).T
+        (_, surviving), cancelled = _dense(sources, out)
+        underflowed = surviving < 1
         doubtful = underflowed | cancelled
+    else:
+        layout, out = fold(sources)
+        underflowed = doubtful = _normalise(out) < 1
     redo = doubtful.nonzero()[0]
     if not len(redo):
         return Fused(layout, out)
@@ -56,8 +64,13 @@ def conflict(sources: Sources) -> Floats:
         out = np.empty(sources.rows)
         sources.run(lambda values, kept, rows: singleton_kernels.conflict(values, kept, out[rows]))
         return out
-    clash: Floats = np.maximum(1 - _surviving(sources)[1].sum(axis=0) / HEADROOM, 0)
-    redo = np.flatnonzero(clash < _SMALL_CONFLICT)
+    if sources.layout.kind == "dense":
+        totals, doubtful = _dense(sources, np.empty((0, sources.rows)))
+        clash: Floats = totals[0] / totals.sum(axis=0)
+    else:
+        clash = np.maximum(1 - fold(sources)[1].sum(axis=0) / HEADROOM, 0)
+        doubtful = np.ones(sources.rows, dtype=np.bool_)
+    redo = np.flatnonzero(doubtful & (clash < _SMALL_CONFLICT))
     if len(redo):
         with suppress(TooLargeError):  # The first result is still right to within rounding of 1.
             layout, exact = fold_unbounded(sources.trimmed(redo), keep_empty=True)
@@ -86,18 +99,26 @@ def power(layout: Layout, values: Floats, copies: Ints) -> Fused:
     return fused._replace(conflicting=conflicting)
 
 
-def _surviving(sources: Sources) -> tuple[Layout, Floats, Bools]:
-    """The masses on non-empty sets, times `HEADROOM`, and the rows in which some lost digits."""
-    cancelled = np.zeros(sources.rows, dtype=np.bool_)
-    if sources.layout.kind != "dense":
-        return *fold(sources), cancelled
-    out = np.empty((sources.layout.size, sources.rows))
-    sources.run(
-        lambda values, kept, rows: dense_kernels.surviving(
-            values, kept, out[:, rows], cancelled[rows]
-        )
-    )
-    return sources.layout, out, cancelled
+def _dense(sources: Sources, out: Floats) -> tuple[Floats, Bools]:
+    """Write the normalised masses, unless `out` is empty.
+
+    Returns the masses that clash and that survive, times `HEADROOM`, with shape (2, rows), and
+    the rows in which some mass lost digits.
+    """
+    classes, size = sources.layout.classes, sources.layout.size
+    totals, pending = recycled(2, sources.rows), np.ones(sources.rows, dtype=np.bool_)
+
+    def work(values: Floats, kept: Bools, rows: slice) -> None:
+        results = out[:, rows], totals[:, rows], pending[rows]
+        if classes >= _CHAIN_CLASSES:
+            chain_kernels.dempster(values, kept, 2 * classes, *results)
+        if pending[rows].any():
+            dense_kernels.dempster(values, kept, *results)
+        if pending[rows].any():
+            chain_kernels.dempster(values, kept, min(size, _MAX_CHAIN_STEPS // size), *results)
+
+    sources.run(work)
+    return totals, pending
 
 
 def _normalise(masses: Floats) -> Floats:

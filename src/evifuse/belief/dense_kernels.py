@@ -1,68 +1,132 @@
-"""The conjunctive rule on every subset, as a product of commonalities: O(c 2^c) a source."""
+"""Kernels for masses on every subset, through zeta and Moebius transforms: O(c 2^c) a source."""
 
 import numpy as np
 
+from evifuse.belief.pointers import floats_at
 from evifuse.belief.singleton_kernels import HEADROOM
 from evifuse.belief.tiles import (
     KEPT,
     VALUES,
-    fill,
+    address,
     kernel_for,
+    load,
     load_source,
+    normalise,
+    reads,
     scratch,
     store,
-    tile_width,
     writes,
 )
+from evifuse.belief.vectors import LANES, butterfly
 from evifuse.runtime.arrays import Bools, Floats
-from evifuse.runtime.jit import kernel
+from evifuse.runtime.jit import inlined, kernel
 
 # Moebius inversion subtracts. A mass this far below its commonality has lost five digits or more.
 _CANCELLED = 1e-5
+_TILE_VALUES = 2**11
 
 
 @kernel
-def add_supersets(tile: Floats, count: int, sign: float) -> None:
-    """Turn masses into commonalities in place, or back again with a sign of -1."""
-    bit = 1
-    while bit < len(tile):
-        for base in range(0, len(tile), 2 * bit):
-            for subset in range(base, base + bit):
-                without, within = tile[subset], tile[subset + bit]
-                for row in range(count):
-                    without[row] += sign * within[row]
-        bit *= 2
+def _sweep(tile: Floats, sign: float, supersets: bool) -> None:
+    """Add `sign` times each set's supersets, or subsets, to it in place; two classes a pass."""
+    # Walking backwards takes each set to its complement, and subsets to supersets.
+    first = address(tile) + (0 if supersets else 8 * (tile.size - LANES))
+    step = 8 if supersets else -8
+    run = tile.shape[1]
+    while 4 * run <= tile.size:
+        for base in range(0, tile.size, 4 * run):
+            for at in range(base, base + run, LANES):
+                butterfly(first + at * step, run * step, sign)
+        run *= 4
+    if run < tile.size:
+        low, high = floats_at(address(tile)), floats_at(address(tile) + 8 * run)
+        target, term = (low, high) if supersets else (high, low)
+        for at in range(run):
+            target[at] += sign * term[at]
 
 
-@kernel_for(VALUES, KEPT, writes(2), writes(1, "boolean"))
-def surviving(values: Floats, kept: Bools, out: Floats, cancelled: Bools) -> None:
-    """Write the unnormalised masses on non-empty sets, times `HEADROOM`.
+@inlined
+def _tile(columns: int, rows: int) -> Floats:
+    """Zeros, a whole number of vectors wide. Lanes past the last row are worked on and ignored."""
+    vectors = max(1, min(_TILE_VALUES // columns, rows + LANES - 1, 64) // LANES)
+    tile = scratch(columns, vectors * LANES)
+    tile.fill(0.0)
+    return tile
 
-    Marks the rows in which a mass lost digits. No non-empty set's commonality exceeds the total
-    that survives, so beside that total the error is mere rounding, however great the conflict.
+
+@kernel_for(VALUES, KEPT, writes(2), writes(2), writes(1, "boolean"))
+def dempster(values: Floats, kept: Bools, out: Floats, totals: Floats, cancelled: Bools) -> None:
+    """Dempster's rule as a product of commonalities; marks the rows in which a mass lost digits.
+
+    `totals` gets the mass that clashes and the mass that survives, times `HEADROOM`. No non-empty
+    set's commonality exceeds the latter, so beside it the error is mere rounding, however great
+    the conflict.
     """
     sources, columns, rows = values.shape
-    width = tile_width(values, columns)
-    product, mass = scratch(columns, width), scratch(columns, width)
+    product, mass = _tile(columns, rows), _tile(columns, rows)
+    products, masses = product.reshape(-1), mass.reshape(-1)
+    width = mass.shape[1]
     spare = np.empty(width)
     for start in range(0, rows, width):
         count = min(width, rows - start)
-        fill(product, count, HEADROOM, HEADROOM)
+        products.fill(HEADROOM)
         for source in range(sources):
             load_source(values, kept, source, start, count, mass, spare)
-            add_supersets(mass, count, 1.0)
-            for subset in range(columns):
-                for row in range(count):
-                    product[subset, row] *= mass[subset, row]
-        for subset in range(columns):
-            for row in range(count):
-                mass[subset, row] = product[subset, row]
-        add_supersets(mass, count, -1.0)
+            _sweep(mass, 1.0, True)
+            for at in range(len(masses)):
+                products[at] *= masses[at]
+        for at in range(len(masses)):
+            masses[at] = products[at]
+        _sweep(mass, -1.0, True)
         for row in range(count):
-            mass[0, row] = 0.0
-        for subset in range(1, columns):
+            cancelled[start + row] = False
+        lost = 0
+        for at in range(len(masses)):
+            lost += masses[at] < _CANCELLED * products[at]
+        for subset in range(columns if lost else 0):
             for row in range(count):
                 if mass[subset, row] < _CANCELLED * product[subset, row]:
                     cancelled[start + row] = True
                     mass[subset, row] = max(mass[subset, row], 0.0)
-        store(mass, start, count, out)
+        for row in range(count):
+            totals[0, start + row] = mass[0, row]
+            mass[0, row] = 0.0
+        if out.size:
+            normalise(mass, count, spare)
+            store(mass, start, count, out)
+        for row in range(count):
+            totals[1, start + row] = spare[row] if out.size else HEADROOM - totals[0, start + row]
+
+
+@kernel_for(VALUES, VALUES, reads(1), reads(1), writes(1))
+def jousselme(a: Floats, b: Floats, sizes: Floats, weights: Floats, out: Floats) -> None:
+    """Jousselme's distance with no matrix, from the subset sums x of d and y of |A| d(A).
+
+    Here d = a - b. As |A & B| = |A| + |B| - |A | B|, only unions matter, and
+    d' D d / 2 = sum of weights(S) x(S) y(S) + d({})^2 - (sum of d)^2 / 2.
+    """
+    _, columns, rows = a.shape
+    gaps, sized = _tile(columns, rows), _tile(columns, rows)
+    width = gaps.shape[1]
+    square = np.empty(width)
+    for start in range(0, rows, width):
+        count = min(width, rows - start)
+        load(a, 0, start, count, gaps)
+        load(b, 0, start, count, sized)
+        for subset in range(columns):
+            size = sizes[subset]
+            for row in range(width):
+                gaps[subset, row] -= sized[subset, row]
+                sized[subset, row] = size * gaps[subset, row]
+        _sweep(gaps, 1.0, False)
+        _sweep(sized, 1.0, False)
+        for row in range(width):
+            square[row] = gaps[0, row] ** 2 - gaps[columns - 1, row] ** 2 / 2
+        for subset in range(1, columns):
+            weight = weights[subset]
+            for row in range(width):
+                square[row] += weight * gaps[subset, row] * sized[subset, row]
+        for row in range(width):
+            square[row] = np.sqrt(min(max(square[row], 0.0), 1.0))
+        for row in range(count):
+            out[start + row] = square[row]

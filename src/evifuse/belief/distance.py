@@ -4,14 +4,16 @@ With D = L L', it is the Euclidean distance between the points L' m / sqrt(2). E
 to its point once, and every pair then costs one pass over the columns.
 """
 
+import math
 from functools import lru_cache
 
 import numpy as np
 from numba import types
 
+from evifuse.belief import dense_kernels
 from evifuse.belief.errors import TooLargeError
 from evifuse.belief.layout import Layout
-from evifuse.belief.sources import Sources
+from evifuse.belief.sources import BLOCK_VALUES, Sources
 from evifuse.belief.tiles import (
     KEPT,
     VALUES,
@@ -26,8 +28,27 @@ from evifuse.belief.tiles import (
 )
 from evifuse.runtime.arrays import Bools, Floats
 from evifuse.runtime.jit import inlined
+from evifuse.runtime.threads import run_blocks
 
 MAX_SETS = 2**12
+
+
+def between(sources: Sources) -> Floats:
+    """The distance from the first of two sources to the second, shape (rows,)."""
+    layout, out = sources.layout, np.empty(sources.rows)
+
+    def work(rows: slice) -> None:
+        a, b = (layout.place(values.mT, own.masks).mT for own, values, _ in sources.each(rows))
+        if layout.kind == "singletons":
+            _between_singletons(a, b, out[rows])
+        elif layout.kind == "dense":
+            dense_kernels.jousselme(a, b, *_union_weights(layout), out[rows])
+        else:
+            gaps = _jaccard_root(layout) @ (a[0] - b[0])
+            out[rows] = np.sqrt(np.minimum(np.einsum("ij,ij->j", gaps, gaps) / 2, 1))
+
+    run_blocks(work, sources.rows, max(1, BLOCK_VALUES // 2 // layout.size))
+    return out
 
 
 def distance_sums(sources: Sources) -> Floats:
@@ -51,6 +72,14 @@ def support(sources: Sources) -> Floats:
     if sources.kept.size:
         similarity *= sources.kept
     return np.maximum(similarity, 0.0, out=similarity)
+
+
+@lru_cache(maxsize=8)
+def _union_weights(layout: Layout) -> tuple[Floats, Floats]:
+    """Each set's size s, and the Moebius transform of 1 / s, which is 1 / (s C(classes, s))."""
+    sizes = np.bitwise_count(layout.masks)
+    by_size = [1 / (max(s, 1) * math.comb(layout.classes, s)) for s in range(layout.classes + 1)]
+    return sizes.astype(np.float64), np.array(by_size)[sizes]
 
 
 @lru_cache(maxsize=8)
@@ -78,6 +107,29 @@ def _map_singletons(tile: Floats, count: int) -> None:
             tile[i, row] += share * tile[classes, row]
     for row in range(count):
         tile[classes, row] *= rest
+
+
+@kernel_for(VALUES, VALUES, writes(1))
+def _between_singletons(a: Floats, b: Floats, out: Floats) -> None:
+    _, columns, rows = a.shape
+    width = tile_width(a, columns)
+    gaps, other, squares = scratch(columns, width), scratch(columns, width), np.empty(width)
+    for start in range(0, rows, width):
+        count = min(width, rows - start)
+        load(a, 0, start, count, gaps)
+        load(b, 0, start, count, other)
+        for column in range(columns):
+            for row in range(count):
+                gaps[column, row] -= other[column, row]
+        _map_singletons(gaps, count)
+        squares.fill(0.0)
+        for column in range(columns):
+            for row in range(count):
+                squares[row] += gaps[column, row] ** 2
+        for row in range(count):
+            squares[row] = np.sqrt(min(squares[row] / 2, 1.0))
+        for row in range(count):
+            out[start + row] = squares[row]
 
 
 @kernel_for(VALUES, KEPT, types.boolean, writes(2))

@@ -13,6 +13,7 @@ from evifuse.belief.batch import batch_shape, spread
 from evifuse.belief.errors import TotalConflictError, name_rows
 from evifuse.belief.frame import Frame
 from evifuse.belief.mass import Mass, common_frame
+from evifuse.belief.pair import dempster_pair
 from evifuse.belief.registry import RULES
 from evifuse.belief.sources import Sources
 from evifuse.belief.tiles import KEEP_ALL
@@ -60,6 +61,11 @@ def combine(
         raise ValueError(f"unknown rule {rule!r}; choose from {', '.join(RULES)}")
     if on_conflict not in ("raise", "ignorance"):
         raise ValueError(f"on_conflict must be 'raise' or 'ignorance', not {on_conflict!r}")
+    plain = rule == "dempster" and weights is None and where is None
+    if plain and isinstance(sources, (list, tuple)) and len(sources) == 2:
+        pair = dempster_pair(sources[0], sources[1])
+        if pair is not None:
+            return pair
     frame, shape, gathered = _gather(sources, axis, where)
     if weights is None:
         layout, values, conflicting = RULES[rule].fuse(gathered)
@@ -93,8 +99,7 @@ def jousselme(a: Mass, b: Mass) -> Floats:
     It is sqrt((a - b)' D (a - b) / 2), where D(A, B) = |A & B| / |A | B|.
     """
     _, shape, gathered = _gather([a, b], 0, None)
-    distances: Floats = np.minimum(distance.distance_sums(gathered)[0], 1.0)
-    return distances.reshape(shape)[()]
+    return distance.between(gathered).reshape(shape)[()]
 
 
 def support(

@@ -12,6 +12,7 @@ from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.threads import run_blocks
 
 BLOCK_VALUES = 2**20
+_JOINED_VALUES = 2**18  # Separate sources are joined a block at a time, which should stay in cache.
 MAX_ROW_VALUES = 2**27
 NO_ROWS = np.zeros(0, dtype=np.int64)
 
@@ -68,7 +69,8 @@ class Sources:
 
     def run(self, work: Callable[[Floats, Bools, slice], object]) -> None:
         """Call `work(values, kept, rows)` on blocks of rows, on all threads."""
-        block = max(1, BLOCK_VALUES // max(1, self.count * self.layout.size))
+        values = BLOCK_VALUES if len(self.parts) == 1 else _JOINED_VALUES
+        block = max(1, values // max(1, self.count * self.layout.size))
         run_blocks(
             lambda rows: work(self.stacked(rows), self.kept[:, rows], rows), self.rows, block
         )

@@ -13,6 +13,7 @@ import numpy as np
 from numba import types
 
 from evifuse.belief.pointers import floats_at, prefetch
+from evifuse.belief.vectors import SQUARE, transpose
 from evifuse.runtime.arrays import Bools, Floats
 from evifuse.runtime.jit import Function, inlined, kernel
 
@@ -50,6 +51,12 @@ def kernel_for(*signature: Any) -> Callable[[Function], Function]:
 
 
 @inlined
+def address(array: Floats) -> int:
+    """Where an array's first value lies."""
+    return int(np.int64(array.ctypes.data))
+
+
+@inlined
 def tile_width(values: Floats, lines: int) -> int:
     """Rows per tile of `lines` lines: few enough to stay in cache.
 
@@ -68,6 +75,25 @@ def scratch(lines: int, width: int) -> Floats:
     return memory[skip : skip + lines * width].reshape(lines, width)
 
 
+@kernel
+def _flip(
+    source: int, source_step: int, target: int, target_step: int, lines: int, run: int, ahead: int
+) -> None:
+    """Transpose `lines` runs of floats, square by square, and prefetch `ahead` bytes further on.
+
+    Where a side is no multiple of the square's, the last square overlaps the one before.
+    """
+    for top in range(0, lines, SQUARE):
+        line = min(top, lines - SQUARE)
+        for left in range(0, run, SQUARE):
+            at = min(left, run - SQUARE)
+            corner = source + line * source_step + 8 * at
+            # A square is two cache lines' worth, so each asks for two of the four lines in turn.
+            prefetch(corner + ahead + (left & SQUARE) // 2 * source_step)
+            prefetch(corner + ahead + ((left & SQUARE) // 2 + 1 + (run == SQUARE)) * source_step)
+            transpose(corner, source_step, target + at * target_step + 8 * line, target_step)
+
+
 @inlined
 def load(values: Floats, source: int, start: int, count: int, tile: Floats) -> None:
     """Copy `count` rows of one source into a tile, and prefetch the next as many.
@@ -75,7 +101,7 @@ def load(values: Floats, source: int, start: int, count: int, tile: Floats) -> N
     The processor's own prefetcher loses track of so many short runs.
     """
     by_source, by_column, by_row = values.strides
-    first = int(np.int64(values.ctypes.data)) + source * by_source + start * by_row
+    first = address(values) + source * by_source + start * by_row
     if by_row == values.itemsize:
         for column in range(values.shape[1]):
             line = first + column * by_column
@@ -83,6 +109,8 @@ def load(values: Floats, source: int, start: int, count: int, tile: Floats) -> N
                 prefetch(line + (count + row) * by_row)
             for row in range(count):
                 tile[column, row] = floats_at(line)[row]
+    elif by_column == values.itemsize and min(count, values.shape[1]) >= SQUARE:
+        _flip(first, by_row, address(tile), tile.strides[0], count, values.shape[1], count * by_row)
     else:
         for row in range(count):
             prefetch(first + (count + row) * by_row)
@@ -119,11 +147,20 @@ def load_source(
 
 @kernel
 def store(tile: Floats, start: int, count: int, out: Floats) -> None:
-    """Copy `count` rows of a tile into a (columns, rows) array whose rows are adjacent."""
-    for column in range(len(tile)):
-        line = floats_at(int(np.int64(out.ctypes.data)) + column * out.strides[0])
+    """Copy `count` rows of a tile into a (columns, rows) array."""
+    by_column, by_row = out.strides
+    first = address(out) + start * by_row
+    if by_row == out.itemsize:
+        for column in range(len(tile)):
+            line = floats_at(first + column * by_column)
+            for row in range(count):
+                line[row] = tile[column, row]
+    elif by_column == out.itemsize and min(count, len(tile)) >= SQUARE:
+        _flip(address(tile), tile.strides[0], first, by_row, len(tile), count, 0)
+    else:
         for row in range(count):
-            line[start + row] = tile[column, row]
+            for column in range(len(tile)):
+                out[column, start + row] = tile[column, row]
 
 
 @kernel

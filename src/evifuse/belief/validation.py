@@ -4,8 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evifuse.belief.errors import name_rows
-from evifuse.belief.tiles import kernel_for, reads, writes
+from evifuse.belief.memory import recycled
+from evifuse.belief.tiles import kernel_for, load, reads, scratch, writes
 from evifuse.runtime.arrays import Bools, Floats, Ints
+from evifuse.runtime.jit import kernel
 from evifuse.runtime.threads import run_blocks
 
 # Wide enough for masses that were computed in single precision.
@@ -13,7 +15,9 @@ SUM_TOLERANCE = 1e-5
 NEGATIVE_TOLERANCE = 5e-7
 MAX_COPIES = 10**9
 _ROUNDING = 1e-14
-_BLOCK_VALUES = 2**18
+_BLOCK_VALUES = 2**20
+_TILE_VALUES = 2**10
+_SHORT_ROW = 32
 
 
 def as_floats(numbers: ArrayLike, name: str) -> Floats:
@@ -27,7 +31,7 @@ def as_floats(numbers: ArrayLike, name: str) -> Floats:
 def checked_copy(values: Floats) -> Floats:
     """Copy masses of shape (..., columns), mending rounding errors and refusing anything worse."""
     table = np.ascontiguousarray(values).reshape(-1, values.shape[-1])
-    out = np.empty(table.shape)
+    out = recycled(*table.shape)
     bad = np.zeros(len(table), dtype=np.bool_)
     block = max(1, _BLOCK_VALUES // table.shape[1])
     faults = run_blocks(lambda rows: _copy(table[rows], out[rows], bad[rows]), len(table), block)
@@ -64,24 +68,48 @@ def _fault(row: Floats) -> str:
 
 @kernel_for(reads(2).copy(layout="C"), writes(2).copy(layout="C"), writes(1, "boolean"))
 def _copy(table: Floats, out: Floats, bad: Bools) -> int:
+    rows, columns = table.shape
+    width = max(1, min(rows, _TILE_VALUES // columns))
+    short = columns < _SHORT_ROW  # A sum along a short row does not vectorise.
+    tile, totals = scratch(columns if short else 0, width), np.empty(width)
+    source, target, stack = table.reshape(-1), out.reshape(-1), table.T[None]
     faults = 0
-    for row in range(len(table)):
-        total = 0.0
-        negative = False
-        for column in range(table.shape[1]):
-            value = table[row, column]
-            out[row, column] = value
-            total += value
-            negative |= value < 0
-        if abs(total - 1) <= _ROUNDING and not negative:
-            continue
-        valid = abs(total - 1) <= SUM_TOLERANCE
-        total = 0.0
-        for column in range(table.shape[1]):
-            valid &= table[row, column] >= -NEGATIVE_TOLERANCE
-            total += max(table[row, column], 0.0)
-        for column in range(table.shape[1]):
-            out[row, column] = max(table[row, column], 0.0) / total
-        bad[row] = not valid
-        faults += not valid
+    for start in range(0, rows, width):
+        count = min(width, rows - start)
+        doubts = 0
+        for at in range(count * columns):
+            place = np.uint64(start * columns + at)
+            target[place] = source[place]
+            doubts += source[place] < 0
+        if short:
+            load(stack, 0, start, count, tile)
+            for row in range(count):
+                totals[row] = tile[0, row]
+            for column in range(1, columns):
+                for row in range(count):
+                    totals[row] += tile[column, row]
+        else:
+            for row in range(count):
+                total = 0.0
+                for column in range(columns):
+                    total += table[np.uint64(start + row), column]
+                totals[row] = total
+        for row in range(count):
+            doubts += not abs(totals[row] - 1) <= _ROUNDING
+        for row in range(start, start + count if doubts else start):
+            bad[row] = not _mend(out[row], totals[row - start])
+            faults += bad[row]
     return faults
+
+
+@kernel
+def _mend(masses: Floats, total: float) -> bool:
+    """Put rounding errors right in place; False if there is anything worse."""
+    lowest, positive = 0.0, 0.0
+    for column in range(len(masses)):
+        lowest = min(lowest, masses[column])
+        positive += max(masses[column], 0.0)
+    if lowest < 0 or abs(total - 1) > _ROUNDING:
+        for column in range(len(masses)):
+            masses[column] = max(masses[column], 0.0) / positive
+    return abs(total - 1) <= SUM_TOLERANCE and lowest >= -NEGATIVE_TOLERANCE

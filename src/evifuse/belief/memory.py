@@ -1,0 +1,54 @@
+"""Large arrays whose memory is used again once they are dropped.
+
+The system clears each fresh page, which takes as long as combining the masses on it. A program
+that fuses batch after batch need pay that only once.
+"""
+
+import math
+import weakref
+from collections import deque
+
+import numpy as np
+
+from evifuse.runtime.arrays import Floats
+
+MAX_SPARE_BYTES = 2**28
+_SMALLEST_BYTES = 2**18
+
+# Each use is one atomic call: a lock could deadlock a finaliser or a forked child.
+_spare: deque[Floats] = deque()
+
+
+def recycled(*shape: int) -> Floats:
+    """As `np.empty`, but on the memory of a dropped array if one is about as large."""
+    size = math.prod(shape)
+    if not _SMALLEST_BYTES <= 8 * size <= MAX_SPARE_BYTES:
+        return np.empty(shape)
+    memory = _take(size)
+    # Every view keeps alive the array made here, because its base is not an array.
+    lease = np.frombuffer(memory.data, count=size)
+    weakref.finalize(lease, _give_back, memory)
+    return lease.reshape(shape)
+
+
+def _take(size: int) -> Floats:
+    for _ in range(len(_spare)):
+        if (memory := _oldest()) is None:
+            break
+        if size <= len(memory) <= size + size // 4:
+            return memory
+        _spare.append(memory)
+    return np.empty(size)
+
+
+def _give_back(memory: Floats) -> None:
+    _spare.append(memory)
+    while sum(each.nbytes for each in _spare.copy()) > MAX_SPARE_BYTES:
+        _oldest()
+
+
+def _oldest() -> Floats | None:
+    try:
+        return _spare.popleft()
+    except IndexError:  # Another thread came first.
+        return None
