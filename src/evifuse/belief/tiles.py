@@ -63,7 +63,7 @@ def tile_width(values: Floats, lines: int) -> int:
     Adjacent rows stream best in long runs (no power of two, which would alias in the cache).
     Otherwise every source revisits the same memory, which must still be near.
     """
-    longest = 224 if values.strides[2] == values.itemsize else 64
+    longest = 224 if values.strides[2] == values.itemsize else 64 if lines < 32 else 32
     return int(max(1, min(values.shape[2], longest, 2**15 // max(lines, 1))))
 
 

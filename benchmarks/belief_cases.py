@@ -1,0 +1,123 @@
+"""The batch operations that belief_speed.py times: each one's input, our call and the peer's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+import torchbelief as tb
+from Dempster_Shafer_utils import Dempster_layer
+
+from evifuse import belief
+from evifuse.belief import Frame, Mass, combine
+
+
+@dataclass
+class Case:
+    """`ours` takes the sources as masses, and `theirs` takes a tensor and the peer's frame."""
+
+    operation: str
+    kind: str
+    classes: int
+    sources: int
+    rows: int
+    ours: Callable
+    theirs: Callable | None = None  # Without it, ecolaf's Dempster layer.
+    goals: tuple[int, int] = (2, 10)
+    stacked: bool = False
+    atol: float = 1e-9
+
+    @property
+    def name(self):
+        sources = f"{self.sources} stacked" if self.stacked else f"list of {self.sources}"
+        peer = "" if self.theirs else " (ecolaf)"
+        return f"{self.operation}, {self.kind} {self.classes}, {sources}{peer}"
+
+    def draw(self):
+        """Random masses of shape (sources, rows, columns). Each row has a nesting of its own."""
+        rng, shape = np.random.default_rng(0), (self.sources, self.rows)
+        if self.kind == "singletons":
+            return rng.dirichlet(np.ones(self.classes + 1), shape)
+        masses = np.zeros((*shape, 2**self.classes))
+        if self.kind == "nested":
+            chains = (1 << rng.random((*shape, self.classes)).argsort()).cumsum(axis=-1)
+            np.put_along_axis(masses, chains, rng.dirichlet(np.ones(self.classes), shape), -1)
+        else:
+            first = 0 if self.kind == "subnormal" else 1
+            masses[..., first:] = rng.dirichlet(np.ones(2**self.classes - first), shape)
+        return masses
+
+    def build(self, array):
+        make = Mass.from_singletons if self.kind == "singletons" else Mass.from_dense
+        frame = Frame(range(self.classes))
+        return make(frame, array) if self.stacked else [make(frame, each) for each in array]
+
+    def peer(self, array):
+        """The peer's call, with its input made ready."""
+        if self.theirs is None:
+            tensor = torch.from_numpy(array.transpose(2, 0, 1).copy())[None, :, :, None]
+            layer = Dempster_layer()
+            return lambda: layer(tensor)[0, :, 0].T
+        if self.kind == "singletons":
+            array = Mass.from_singletons(Frame(range(self.classes)), array).as_dense().copy()
+        return partial(self.theirs, torch.from_numpy(array), tb.Frame(self.classes))
+
+    def comparable(self, result):
+        if not isinstance(result, Mass):
+            return result
+        return result.as_dense() if self.theirs else result.as_singletons()
+
+
+def rule(name):
+    return partial(combine, rule=name), lambda m, frame: tb.combine(list(m), frame, name)[0]
+
+
+def dempster_cases():
+    # ecolaf adds 1e-10 to every plausibility, and torchbelief subtracts its way to small masses.
+    ecolaf = partial(Case, "dempster", "singletons", ours=combine, goals=(5, 10), atol=1e-5)
+    for classes, sources, rows in [
+        (3, 8, 1000),
+        (3, 2, 200_000),
+        (3, 8, 100_000),
+        (4, 16, 50_000),
+        (10, 8, 1000),
+        (10, 8, 50_000),
+        (50, 2, 20_000),
+        (50, 8, 1000),
+        (50, 8, 10_000),
+    ]:
+        yield ecolaf(classes, sources, rows, stacked=True)
+    yield ecolaf(3, 8, 100_000)
+    yield ecolaf(50, 8, 10_000)
+    for kind, classes, sources, rows, stacked in [
+        ("dense", 4, 8, 20_000, True),
+        ("dense", 4, 8, 20_000, False),
+        ("dense", 4, 2, 50_000, False),
+        ("dense", 5, 8, 10_000, True),
+        ("dense", 8, 8, 1000, True),
+        ("dense", 10, 8, 250, False),
+        ("dense", 10, 2, 1000, False),
+        ("dense", 12, 8, 64, True),
+        ("nested", 8, 8, 1000, True),
+        ("nested", 10, 8, 250, False),
+        ("nested", 12, 8, 64, True),
+    ]:
+        goals = (20, 40) if classes <= 5 else (10, 30)
+        yield Case("dempster", kind, classes, sources, rows, *rule("dempster"), goals, stacked)
+
+
+def pair_cases():
+    calls = {
+        "jousselme": (lambda m: belief.jousselme(*m), lambda m, f: tb.jousselme_distance(*m, f)),
+        "conflict": (belief.conflict, lambda m, f: tb.conflict(*m, f)),
+    }
+    for name, both in calls.items():
+        for kind, classes, rows in [("singletons", 3, 100_000), ("dense", 4, 50_000)]:
+            yield Case(name, kind, classes, 2, rows, *both)
+        yield Case(name, "dense", 10, 2, 1000, *both)
+
+
+def batch_cases():
+    """The peer is torchbelief unless the name says otherwise."""
+    return [*dempster_cases(), *pair_cases()]
