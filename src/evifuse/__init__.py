@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from evifuse.io.model_file import load as load
     from evifuse.io.model_file import save as save
     from evifuse.models.dset import DSETClassifier as DSETClassifier
+    from evifuse.models.eknn import EvidentialKNNClassifier as EvidentialKNNClassifier
     from evifuse.models.elm import ELMClassifier as ELMClassifier
     from evifuse.models.fusion.classifier import FusionClassifier as FusionClassifier
     from evifuse.models.rdsrc import RDSRCClassifier as RDSRCClassifier
@@ -25,6 +26,7 @@ _HOMES = {
     "APDISelector": "models.selection",
     "DSETClassifier": "models.dset",
     "ELMClassifier": "models.elm",
+    "EvidentialKNNClassifier": "models.eknn",
     "FusionClassifier": "models.fusion.classifier",
     "RDSRCClassifier": "models.rdsrc",
     "load": "io.model_file",

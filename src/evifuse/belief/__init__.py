@@ -1,10 +1,21 @@
-"""Belief functions: frames, masses, the rules that combine them and measures between them."""
+"""Belief functions: frames, masses, rules, corrections, measures and decisions."""
 
+from evifuse.belief.acts import decide, expected_costs, interval_dominance
 from evifuse.belief.errors import TooLargeError, TotalConflictError
 from evifuse.belief.frame import Frame
 from evifuse.belief.fusion import combine, conflict, jousselme, support
 from evifuse.belief.mass import Mass
+from evifuse.belief.measures import deng_entropy, nonspecificity, strife
+from evifuse.belief.probabilities import dsmp, plausibility_transform
 from evifuse.belief.registry import RULES
+from evifuse.belief.scoring import (
+    contour_loss,
+    fit_contextual_discount,
+    fit_contextual_reinforce,
+    fit_discount,
+    u65,
+    u80,
+)
 
 __all__ = [
     "RULES",
@@ -14,6 +25,20 @@ __all__ = [
     "TotalConflictError",
     "combine",
     "conflict",
+    "contour_loss",
+    "decide",
+    "deng_entropy",
+    "dsmp",
+    "expected_costs",
+    "fit_contextual_discount",
+    "fit_contextual_reinforce",
+    "fit_discount",
+    "interval_dominance",
     "jousselme",
+    "nonspecificity",
+    "plausibility_transform",
+    "strife",
     "support",
+    "u65",
+    "u80",
 ]

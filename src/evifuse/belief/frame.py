@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from evifuse.belief.errors import name_rows
+from evifuse.runtime.arrays import Ints
+
 
 class Frame:
     """The classes, in order, of which exactly one is true.
@@ -51,7 +54,26 @@ class Frame:
 
     def decode(self, mask: int) -> tuple[Any, ...]:
         """Return the labels of a bitmask, in the frame's order."""
-        return tuple(label for bit, label in enumerate(self._labels) if mask >> bit & 1)
+        return tuple(self._labels[bit] for bit in set_bits(int(mask)))
+
+    def positions(self, labels: Any) -> Ints:
+        """Return the position of one label, or of each in an array or list."""
+        if labels in self:
+            return np.array(self._positions[labels])
+        # As objects, a list's 1 and "1" stay apart.
+        given = np.asarray(labels, dtype=None if hasattr(labels, "dtype") else object)
+        own = np.array(self._labels) if len({*map(type, self._labels)}) == 1 else None
+        if own is not None and own.ndim == 1 and own.dtype.kind == given.dtype.kind != "O":
+            order = own.argsort()
+            found = order.take(own.searchsorted(given, sorter=order), mode="clip")
+            found = np.where(own[found] == given, found, -1)
+        else:
+            each = (self._positions[x] if x in self else -1 for x in given.ravel().tolist())
+            found = np.fromiter(each, np.int64, given.size).reshape(given.shape)
+        if len(rows := np.flatnonzero(found < 0)[:1]):
+            place = name_rows(rows, given.shape)
+            raise ValueError(f"{given.item(rows[0])!r}{place} is not a class of {self!r}")
+        return found
 
     def __contains__(self, label: object) -> bool:
         try:
@@ -73,3 +95,11 @@ class Frame:
 
     def __repr__(self) -> str:
         return f"Frame({reprlib.repr(list(self._labels))})"
+
+
+def set_bits(mask: int) -> Iterator[int]:
+    """Yield the positions of a bitmask's classes, in order."""
+    while mask:
+        lowest = mask & -mask
+        yield lowest.bit_length() - 1
+        mask ^= lowest

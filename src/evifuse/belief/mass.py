@@ -1,30 +1,39 @@
 """One immutable class for a mass function or a batch of them."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
-from evifuse.belief import decision
+from evifuse.belief import (
+    constructors,
+    corrections,
+    decision,
+    display,
+    records,
+    set_functions,
+    vocabularies,
+)
 from evifuse.belief.batch import batch_shape, spread
+from evifuse.belief.container import MassContainer
+from evifuse.belief.container import common_frame as common_frame
 from evifuse.belief.dempster import power
 from evifuse.belief.errors import TotalConflictError, name_rows
 from evifuse.belief.frame import Frame
-from evifuse.belief.layout import Layout, covering, dense, mask_array, singletons, union
-from evifuse.belief.validation import as_floats, checked_copies, checked_copy
+from evifuse.belief.layout import dense, singletons
+from evifuse.belief.rows import check_size, checked_shares, with_columns
+from evifuse.belief.validation import checked_copies, checked_copy
 from evifuse.runtime.arrays import Bools, Floats
 
-_SETS_SHOWN = 8
 
-
-class Mass:
+class Mass(MassContainer):
     """A mass function on a frame, or a batch of them with any shape.
 
-    Build one with `from_dict`, `from_singletons`, `from_dense` or `vacuous`. The constructor
-    trusts its arguments, and is for results that are known to be good.
+    Build one with a `from_*` method. The constructor trusts its arguments, and is for results that
+    are known to be good. A dense array has shape (..., 2**n_classes), and bit i of a column's
+    index is class i.
 
     Attributes
     ----------
@@ -36,20 +45,7 @@ class Mass:
     values : ndarray of shape (*shape, columns), read-only
     """
 
-    __slots__ = ("frame", "layout", "shape", "values")
-    frame: Frame
-    layout: Layout
-    shape: tuple[int, ...]
-    values: Floats
-
-    def __init__(self, frame: Frame, layout: Layout, values: Floats) -> None:
-        values = values.view()
-        values.setflags(write=False)
-        assign = object.__setattr__
-        assign(self, "frame", frame)
-        assign(self, "layout", layout)
-        assign(self, "shape", values.shape[:-1])
-        assign(self, "values", values)
+    __slots__ = ()
 
     @classmethod
     def from_dict(cls, frame: Frame, masses: Mapping[Any, ArrayLike]) -> "Mass":
@@ -57,18 +53,7 @@ class Mass:
 
         A key is a label, a tuple or frozenset of labels, or the frame.
         """
-        columns: dict[int, Floats] = {}
-        for classes, mass in masses.items():
-            mask = frame.encode(classes)
-            if mask in columns and len(frame) > 1:
-                raise ValueError(f"the set {frame.decode(mask)} is given a mass twice")
-            columns[mask] = columns.get(mask, 0) + as_floats(mass, f"the mass of {classes!r}")
-        layout = covering(len(frame), columns)
-        values = np.zeros((*batch_shape(*(mass.shape for mass in columns.values())), layout.size))
-        places = layout.columns(mask_array(list(columns), len(frame)))
-        for place, mass in zip(places, columns.values(), strict=True):
-            values[..., place] = mass
-        return cls(frame, layout, checked_copy(values))
+        return cls(frame, *constructors.from_sets(frame, masses.items()))
 
     @classmethod
     def from_singletons(cls, frame: Frame, masses: ArrayLike, *, check: bool = True) -> "Mass":
@@ -76,26 +61,15 @@ class Mass:
 
         With `check=False` the array is neither validated nor copied, and must not change later.
         """
-        mass = cls._from_array(frame, singletons(len(frame)), masses, check)
+        values = with_columns(masses, "the masses", len(frame) + 1, "class and the whole frame")
+        mass = cls(frame, singletons(len(frame)), checked_copy(values) if check else values)
         return mass if len(frame) > 1 else cls.vacuous(frame, mass.shape)
 
     @classmethod
     def from_dense(cls, frame: Frame, masses: ArrayLike, *, check: bool = True) -> "Mass":
-        """Build from shape (..., 2**n_classes), where bit i of a column's index is class i.
-
-        With `check=False` the array is neither validated nor copied, and must not change later.
-        """
-        return cls._from_array(frame, dense(len(frame)), masses, check)
-
-    @classmethod
-    def _from_array(cls, frame: Frame, layout: Layout, masses: ArrayLike, check: bool) -> "Mass":
-        values = as_floats(masses, "the masses")
-        if values.shape[-1:] != (layout.size,):
-            meaning = "each subset" if layout.kind == "dense" else "each class and the whole frame"
-            raise ValueError(
-                f"the masses have shape {values.shape}, but the last axis needs {layout.size} "
-                f"values: one for {meaning}"
-            )
+        """Build from a dense array of masses. `check` is as in `from_singletons`."""
+        layout = dense(len(frame))
+        values = with_columns(masses, "the masses", layout.size, "subset")
         return cls(frame, layout, checked_copy(values) if check else values)
 
     @classmethod
@@ -106,22 +80,62 @@ class Mass:
         return cls(frame, singletons(len(frame)), values)
 
     @classmethod
-    def stack(cls, masses: Sequence["Mass"], axis: int = 0) -> "Mass":
-        """Join masses along a new batch axis, after broadcasting them to one shape."""
-        frame, layout, arrays = _aligned(masses)
-        shape = batch_shape(*(mass.shape for mass in masses))
-        arrays = [np.broadcast_to(array, (*shape, layout.size)) for array in arrays]
-        return cls(frame, layout, np.stack(arrays, normalize_axis_index(axis, len(shape) + 1)))
+    def from_support(cls, frame: Frame, classes: object, support: ArrayLike = 1.0) -> "Mass":
+        """A simple support function: `support` on one set, and the rest on the frame."""
+        certain = cls(frame, *constructors.from_sets(frame, [(classes, 1)]))
+        return certain.discount(checked_shares(support, "support"))
 
     @classmethod
-    def concatenate(cls, masses: Sequence["Mass"]) -> "Mass":
-        """Join batches along their first axis; a single mass counts as a batch of one."""
-        frame, layout, arrays = _aligned(masses)
-        return cls(frame, layout, np.concatenate([np.atleast_2d(array) for array in arrays]))
+    def from_probabilities(cls, frame: Frame, probabilities: ArrayLike) -> "Mass":
+        """The Bayesian mass, from shape (..., n_classes)."""
+        values = constructors.from_probabilities(len(frame), probabilities)
+        return cls.from_singletons(frame, values, check=False)
+
+    @classmethod
+    def from_possibilities(cls, frame: Frame, possibilities: ArrayLike) -> "Mass":
+        """The nested mass with these class plausibilities, (..., n_classes); each row has a 1."""
+        return cls(frame, *constructors.from_possibilities(len(frame), possibilities))
+
+    @classmethod
+    def from_likelihoods(cls, frame: Frame, likelihoods: ArrayLike) -> "Mass":
+        """Smets's generalised Bayes theorem, from likelihoods from 0 to 1, (..., n_classes).
+
+        m(A) is in proportion to the product of l(x) inside A and 1 - l(x) outside it. For
+        densities, divide each row by its largest and use `from_possibilities`.
+        """
+        return cls(frame, *constructors.from_likelihoods(len(frame), likelihoods))
+
+    @classmethod
+    def from_confusion(
+        cls, frame: Frame, labels: Any, confusion: ArrayLike, *, caution: float = 1.0
+    ) -> "Mass":
+        """What a classifier's label, or array of labels, says given its counts [true, label].
+
+        m(x) = confusion[x, label] / (n + caution), where n is the sum of the label's column. The
+        frame has the rest, so a label that was seldom seen says little.
+        """
+        values = constructors.from_confusion(frame, labels, confusion, caution)
+        return cls.from_singletons(frame, values, check=False)
+
+    @classmethod
+    def from_function(cls, frame: Frame, form: set_functions.Form, values: ArrayLike) -> "Mass":
+        """Undo `as_function`: build from dense beliefs, plausibilities, weights and so on."""
+        return cls(frame, dense(len(frame)), set_functions.to_masses(len(frame), form, values))
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Mass":
+        """Undo `as_json`."""
+        frame, pairs = records.from_json(text)
+        return cls(frame, *constructors.from_sets(frame, pairs))
+
+    @classmethod
+    def from_dataframe(cls, frame: Frame, table: Any) -> "Mass":
+        """Build a batch from a Polars, pandas or Arrow table with the columns of `as_dataframe`."""
+        return cls(frame, *constructors.from_sets(frame, records.from_dataframe(frame, table)))
 
     def as_dict(self) -> dict[tuple[Any, ...], Any]:
         """Map each focal set, as a tuple of labels, to its mass: a float, or a batch's array."""
-        return dict(self._focal_sets())
+        return {a: mass if self.shape else float(mass) for a, mass in records.focal_sets(self)}
 
     def as_singletons(self) -> Floats:
         """Return shape (..., n_classes + 1), read-only, if no other set has mass."""
@@ -135,9 +149,26 @@ class Mass:
         return Mass(self.frame, layout, values).values
 
     def as_dense(self) -> Floats:
-        """Return shape (..., 2**n_classes), read-only; bit i of a column's index is class i."""
-        layout = dense(len(self.frame))
+        """Return the masses as a dense array, read-only."""
+        if (layout := dense(len(self.frame))) is not self.layout:
+            check_size(math.prod(self.shape), layout.size)
         return Mass(self.frame, layout, layout.place(self.values, self.layout.masks)).values
+
+    def as_function(self, form: set_functions.Form) -> Floats:
+        """Return an equivalent function of every set, as a dense array.
+
+        `form` is "belief", "plausibility", "commonality", "implicability", "conjunctive_weight"
+        (which needs mass on the frame) or "disjunctive_weight" (mass on the empty set).
+        """
+        return set_functions.from_masses(form, self.as_dense())
+
+    def as_json(self) -> str:
+        """Return {"frame": [labels], "focal": [{"set": [labels], "mass": ...}, ...]}, exactly."""
+        return records.to_json(self)
+
+    def as_dataframe(self) -> Any:
+        """Return a Polars table: a row for each mass, and columns such as "a", "a|b" and "*"."""
+        return records.to_dataframe(self)
 
     def mass(self, classes: object) -> Floats:
         """m(A), the mass on exactly this set, with the batch's shape."""
@@ -151,6 +182,15 @@ class Mass:
     def plausibility(self, classes: object) -> Floats:
         """Pl(A), the mass on the sets that meet this set, with the batch's shape."""
         return self._total(self.layout.masks & self.frame.encode(classes) != 0)
+
+    def commonality(self, classes: object) -> Floats:
+        """q(A), the mass on the sets that hold this set, with the batch's shape."""
+        mask = self.frame.encode(classes)
+        return self._total(self.layout.masks & mask == mask)
+
+    def implicability(self, classes: object) -> Floats:
+        """b(A) = Bel(A) + m({}), with the batch's shape."""
+        return self.belief(classes) + self.mass([])
 
     def class_beliefs(self) -> Floats:
         """The belief in each class, shape (..., n_classes)."""
@@ -167,20 +207,47 @@ class Mass:
         """
         return decision.pignistic(self.layout, self.values)
 
+    def normalize(self) -> "Mass":
+        """Clear the empty set, and scale the other masses to sum to 1."""
+        return Mass(self.frame, self.layout, corrections.normalised(self.layout, self.values))
+
     def discount(self, reliability: ArrayLike) -> "Mass":
         """Keep the share `reliability` of every mass, and move the rest to the whole frame.
 
         `reliability` lies from 0 to 1, and is a number or an array that broadcasts over the batch.
         """
-        share = as_floats(reliability, "reliability")
-        valid = (share >= 0) & (share <= 1)
-        if not valid.all():
-            place = name_rows(np.flatnonzero(~valid)[:1], share.shape)
-            raise ValueError(f"reliability must lie from 0 to 1, but is {share[~valid][0]}{place}")
-        batch_shape(self.shape, share.shape)
-        values = self.values * share[..., None]
-        values[..., -1] += 1 - share
-        return Mass(self.frame, self.layout, values)
+        return Mass(self.frame, self.layout, corrections.discount(self.values, reliability))
+
+    def reinforce(self, amount: ArrayLike) -> "Mass":
+        """Hand the share `amount` of the frame's mass to the other sets, in their proportions."""
+        return Mass(self.frame, self.layout, corrections.reinforce(self.values, amount))
+
+    def contextual_discount(self, reliabilities: corrections.ByContext) -> "Mass":
+        """Discount by how reliable the source is when each class, or set of classes, is true.
+
+        Give shape (..., n_classes), or a mapping from sets. The share 1 - r of every focal set
+        gains that set's classes, so Pl(x) becomes 1 - r (1 - Pl(x)).
+        """
+        return Mass(self.frame, *corrections.contextual(self, reliabilities, "add"))
+
+    def contextual_reinforce(self, factors: corrections.ByContext) -> "Mass":
+        """Scale the plausibility of each class, or set of classes, by a factor from 0 to 1.
+
+        Give shape (..., n_classes), or a mapping from sets. The share 1 - f of every focal set
+        loses that set's classes. The result may have mass on the empty set.
+        """
+        return Mass(self.frame, *corrections.contextual(self, factors, "remove"))
+
+    def refine(self, fine: Frame, meanings: Mapping[Any, Any]) -> "Mass":
+        """Restate on a finer frame. `meanings` maps a class of this frame to those it stands for.
+
+        A class that is left out stands for the one of the same name.
+        """
+        return Mass(fine, *vocabularies.refine(self, fine, meanings))
+
+    def coarsen(self, coarse: Frame, meanings: Mapping[Any, Any]) -> "Mass":
+        """Restate on a coarser frame, with the `meanings` that `refine` would take to come back."""
+        return Mass(coarse, *vocabularies.coarsen(self, coarse, meanings))
 
     def self_combine(self, copies: ArrayLike) -> "Mass":
         """Combine `copies` copies of this mass by Dempster's rule; 0 copies give ignorance.
@@ -200,62 +267,8 @@ class Mass:
         total: Floats = self.values[..., chosen].sum(axis=-1)
         return total
 
-    def _focal_sets(self) -> Iterator[tuple[tuple[Any, ...], Any]]:
-        for column in np.flatnonzero(self.values.any(axis=tuple(range(len(self.shape))))):
-            mass = self.values[..., column]
-            yield (
-                self.frame.decode(int(self.layout.masks[column])),
-                mass if self.shape else float(mass),
-            )
-
-    def __len__(self) -> int:
-        if not self.shape:
-            raise TypeError("a single mass has no length")
-        return self.shape[0]
-
-    def __bool__(self) -> bool:
-        return True  # Python would otherwise ask for the length.
-
-    def __iter__(self) -> Iterator["Mass"]:
-        return (self[row] for row in range(len(self)))
-
-    def __getitem__(self, index: Any) -> "Mass":
-        batch_index = index if isinstance(index, tuple) else (index,)
-        return Mass(self.frame, self.layout, self.values[(*batch_index, slice(None))])
-
-    def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError("a Mass is immutable")
-
-    def __reduce__(self) -> tuple[type["Mass"], tuple[Frame, Layout, Floats]]:
-        return Mass, (self.frame, self.layout, self.values)
-
     def __repr__(self) -> str:
-        if self.shape:
-            return f"<Mass of shape {self.shape} on {self.frame!r}>"
-        shown = [
-            f"{'frame' if len(labels) == len(self.frame) else labels}: {mass:.4g}"
-            for labels, mass in islice(self._focal_sets(), _SETS_SHOWN + 1)
-        ]
-        shown[_SETS_SHOWN:] = ["..."] * (len(shown) > _SETS_SHOWN)
-        return f"<Mass {{{', '.join(shown)}}} on {self.frame!r}>"
+        return display.text(self)
 
-
-def common_frame(masses: Sequence[Mass]) -> Frame:
-    """Return the frame that all these masses share."""
-    if not masses:
-        raise ValueError("at least one mass is needed")
-    for place, mass in enumerate(masses):
-        if not isinstance(mass, Mass):
-            raise ValueError(f"item {place} is a {type(mass).__name__}, not a Mass")
-        if mass.frame is not masses[0].frame and mass.frame != masses[0].frame:
-            raise ValueError(
-                f"mass {place} is on {mass.frame!r}, but mass 0 is on {masses[0].frame!r}; "
-                "they need the same classes in the same order"
-            )
-    return masses[0].frame
-
-
-def _aligned(masses: Sequence[Mass]) -> tuple[Frame, Layout, list[Floats]]:
-    frame = common_frame(masses)
-    layout = union(mass.layout for mass in masses)
-    return frame, layout, [layout.place(mass.values, mass.layout.masks) for mass in masses]
+    def _repr_html_(self) -> str:
+        return display.html(self)

@@ -15,11 +15,13 @@ from evifuse.evidence.health import HealthMonitor
 from evifuse.evidence.learned import LearnedEvidence
 from evifuse.evidence.likelihoods import Calibration
 from evifuse.evidence.membership import Memberships
+from evifuse.evidence.neighbours import NeighbourEvidence
 from evifuse.evidence.normal_scores import NormalScores
 from evifuse.evidence.readers import Categories, Components, Measurements, Probabilities, Silent
 from evifuse.evidence.scorers import UserModel
 from evifuse.io import foreign
 from evifuse.models.dset import DSETClassifier
+from evifuse.models.eknn import EvidentialKNNClassifier
 from evifuse.models.elm import ELMClassifier
 from evifuse.models.fusion.assurance import Assurance, Record
 from evifuse.models.fusion.centre import Centre
@@ -31,6 +33,7 @@ from evifuse.models.fusion.states import States
 from evifuse.models.fusion.trees import Trees
 from evifuse.models.fusion.view import Twins
 from evifuse.models.fusion.vote import Vote
+from evifuse.models.part import SensorPart
 from evifuse.models.rdsrc import RDSRCClassifier
 from evifuse.models.selection import APDISelector
 
@@ -39,7 +42,14 @@ Arrays = dict[str, Any]
 # These names, and the names of the classes' fields, are part of the file format.
 ESTIMATORS: dict[str, Any] = {
     cls.__name__: cls
-    for cls in (APDISelector, DSETClassifier, ELMClassifier, FusionClassifier, RDSRCClassifier)
+    for cls in (
+        APDISelector,
+        DSETClassifier,
+        ELMClassifier,
+        EvidentialKNNClassifier,
+        FusionClassifier,
+        RDSRCClassifier,
+    )
 }
 PARTS: dict[str, Any] = {
     cls.__name__: cls
@@ -49,6 +59,7 @@ PARTS: dict[str, Any] = {
         Machine,
         Memberships,
         NearestRows,
+        NeighbourEvidence,
         ToMean,
         HealthMonitor,
         LearnedEvidence,
@@ -58,6 +69,7 @@ PARTS: dict[str, Any] = {
         Components,
         Measurements,
         Probabilities,
+        SensorPart,
         Silent,
         UserModel,
         Assurance,

@@ -1,0 +1,149 @@
+"""Choose among acts, whose costs depend on the true class.
+
+`costs[x, a]` is the cost of act a when class x is true, laid out as a confusion matrix is. Without
+costs, the acts are to name each class, and a wrong name costs 1.
+"""
+
+from typing import Literal, get_args
+
+import numpy as np
+from numba import types
+from numpy.typing import ArrayLike
+
+from evifuse.belief import decision
+from evifuse.belief.corrections import normalised
+from evifuse.belief.errors import TotalConflictError
+from evifuse.belief.layout import Layout
+from evifuse.belief.mass import Mass
+from evifuse.belief.rows import by_rows, check_size, checked_shares, require, weighted_sums
+from evifuse.belief.tiles import kernel_for, reads, writes
+from evifuse.belief.validation import as_floats
+from evifuse.runtime.arrays import Bools, Floats, Ints
+from evifuse.runtime.options import check_choice
+
+Criterion = Literal["pignistic", "plausibility", "maximin", "maximax", "hurwicz"]
+_ROUNDING = 1e-12
+
+
+def decide(
+    mass: Mass,
+    criterion: Criterion = "pignistic",
+    *,
+    costs: ArrayLike | None = None,
+    pessimism: float = 0.5,
+) -> Ints:
+    """The index of the best act in each row; the first, in a tie.
+
+    Parameters
+    ----------
+    mass : Mass
+    criterion : {"pignistic", "plausibility", "maximin", "maximax", "hurwicz"}
+        Take the least expected cost under the pignistic or the plausibility transform; or the
+        least upper expected cost; or the least lower one; or the least mixture of those two.
+    costs : array_like of shape (n_classes, n_acts), optional
+        By default the acts are the classes, and every mistake costs the same.
+    pessimism : float
+        Hurwicz's weight on the upper expected cost, from 0 to 1.
+    """
+    check_choice("criterion", criterion, get_args(Criterion))
+    weight = float(checked_shares(pessimism, "pessimism"))
+    layout, values = mass.layout, mass.values
+    if costs is None and layout.kind == "singletons":  # The frame favours no class.
+        return by_rows(lambda block, out: _largest(block[:, :-1], out), values, dtype=np.int64)
+    if layout.masks[0] == 0 and values[..., 0].max(initial=0) > 0.5:
+        problem = "no decision exists{}: all the mass is on the empty set"
+        require(values[..., 1:].any(axis=-1), problem, TotalConflictError)
+    checked = _checked_costs(costs, layout)
+    if criterion == "pignistic":
+        gains = decision.equal_shares(layout) @ -checked
+    elif criterion == "plausibility":
+        gains = decision.memberships(layout) @ -checked
+    else:
+        weight = {"maximin": 1.0, "maximax": 0.0}.get(criterion, weight)
+        least, most = _extremes(layout, checked)
+        gains = -(weight * most + (1 - weight) * least)
+    return by_rows(lambda block, out: _largest(block @ gains, out), values, dtype=np.int64)
+
+
+def expected_costs(mass: Mass, costs: ArrayLike | None = None) -> tuple[Floats, Floats]:
+    """The lower and upper expected cost of each act, both of shape (..., n_acts).
+
+    They are the sums of m(A) times the act's least, and its greatest, cost within A.
+    """
+    if costs is None:
+        normal = mass.normalize()
+        return 1 - normal.class_plausibilities(), 1 - normal.class_beliefs()
+    values = normalised(mass.layout, mass.values)
+    least, most = _extremes(mass.layout, _checked_costs(costs, mass.layout))
+    return weighted_sums(values, least), weighted_sums(values, most)
+
+
+def interval_dominance(mass: Mass, costs: ArrayLike | None = None) -> Bools:
+    """Whether each act is still in the running, shape (..., n_acts); at least one is.
+
+    An act is out if its lower expected cost is above another's upper one. Without costs, a class
+    is out if its plausibility is below the belief in another.
+    """
+    layout, values = mass.layout, normalised(mass.layout, mass.values)
+    if costs is None:
+
+        def work(block: Floats, out: Bools) -> None:
+            best = decision.class_plausibilities(layout, block)
+            _undominated(decision.class_beliefs(layout, block), best, _ROUNDING, out)
+
+        return by_rows(work, values, each=(layout.classes,), dtype=np.bool_)
+    best, worst = (-table for table in _extremes(layout, _checked_costs(costs, layout)))
+    return by_rows(
+        lambda block, out: _undominated(block @ worst, block @ best, _ROUNDING, out),
+        values,
+        each=best.shape[1:],
+        dtype=np.bool_,
+    )
+
+
+def _checked_costs(costs: ArrayLike | None, layout: Layout) -> Floats:
+    if costs is None:
+        return -np.eye(layout.classes)  # Unlike 1 - I, this keeps tiny differences.
+    table = as_floats(costs, "costs")
+    if table.ndim != 2 or len(table) != layout.classes or not table.size:
+        raise ValueError(
+            f"costs have shape {table.shape}, but need a row for each of the {layout.classes} "
+            "classes and a column for each act"
+        )
+    require(np.isfinite(table).all(axis=1), "costs must be finite, and are not{}")
+    check_size(layout.size, table.shape[1])
+    return table
+
+
+def _extremes(layout: Layout, costs: Floats) -> tuple[Floats, Floats]:
+    """Each act's least and greatest cost within each set, (columns, acts); 0 for the empty set."""
+    if layout.kind == "singletons":
+        return np.vstack([costs, costs.min(axis=0)]), np.vstack([costs, costs.max(axis=0)])
+    least, most = (np.full((layout.size, costs.shape[1]), x) for x in (np.inf, -np.inf))
+    for holds, cost in zip(layout.members.T[:, :, None], costs, strict=True):
+        np.minimum(least, cost, out=least, where=holds)
+        np.maximum(most, cost, out=most, where=holds)
+    if layout.masks[0] == 0:
+        least[0] = most[0] = 0
+    return least, most
+
+
+@kernel_for(reads(2), writes(1, "int64"))
+def _largest(gains: Floats, out: Ints) -> None:
+    for row in range(len(out)):
+        best, top = 0, gains[row, 0]
+        for act in range(1, gains.shape[1]):
+            best = act if gains[row, act] > top else best
+            top = max(top, gains[row, act])
+        out[row] = best
+
+
+@kernel_for(reads(2), reads(2), types.float64, writes(2, "boolean"))
+def _undominated(worst: Floats, best: Floats, rounding: float, out: Bools) -> None:
+    for row in range(len(out)):
+        assured = worst[row, 0]
+        for act in range(1, out.shape[1]):
+            assured = max(assured, worst[row, act])
+        assured -= rounding * abs(assured)
+        for act in range(out.shape[1]):
+            out[row, act] = best[row, act] >= assured

@@ -1,0 +1,56 @@
+"""How uncertain a mass is, in bits. Mass on the empty set is normalised away first."""
+
+import numpy as np
+
+from evifuse.belief.corrections import normalised
+from evifuse.belief.decision import class_plausibilities, equal_shares, set_sizes
+from evifuse.belief.mass import Mass
+from evifuse.belief.rows import by_rows, weighted_sums
+from evifuse.runtime.arrays import Floats
+
+_TINY = np.finfo(np.float64).tiny  # Makes 0 log 0 come to 0.
+
+
+def nonspecificity(mass: Mass) -> Floats:
+    """The sum of m(A) log2 |A|, with the batch's shape: 0 for probabilities."""
+    bits = np.log2(set_sizes(mass.layout).clip(1))
+    if mass.layout.kind == "singletons":
+        return mass.values[..., -1] * float(bits[-1])
+    return weighted_sums(normalised(mass.layout, mass.values), bits)
+
+
+def deng_entropy(mass: Mass) -> Floats:
+    """The sum of m(A) log2((2^|A| - 1) / m(A)), with the batch's shape."""
+    sizes = set_sizes(mass.layout).clip(1)
+    bits = sizes + np.log2(1 - 0.5**sizes)  # 2^|A| itself overflows on a large frame.
+
+    def work(masses: Floats, out: Floats) -> None:
+        np.add(masses @ bits, _surprise(masses, masses), out)
+
+    return by_rows(work, normalised(mass.layout, mass.values))
+
+
+def strife(mass: Mass) -> Floats:
+    """Klir's strife, -sum_A m(A) log2(sum_B m(B) |A & B| / |A|), with the batch's shape.
+
+    The inner sum is the mean plausibility of A's classes, so no pairs of sets are needed.
+    """
+    layout = mass.layout
+
+    def work(masses: Floats, out: Floats) -> None:
+        if layout.kind == "singletons":
+            agreement = masses + masses[:, -1:]
+            agreement[:, -1] = masses[:, -1] + (1 - masses[:, -1]) / layout.classes
+        else:
+            agreement = class_plausibilities(layout, masses) @ equal_shares(layout).T
+        np.maximum(_surprise(masses, agreement), 0, out=out)
+
+    return by_rows(work, normalised(layout, mass.values))
+
+
+def _surprise(masses: Floats, chances: Floats) -> Floats:
+    """The sum of -mass log2(chance) in each row."""
+    terms = chances + _TINY
+    np.log2(terms, out=terms)
+    terms *= masses
+    return np.asarray(terms @ np.full(terms.shape[1], -1.0))

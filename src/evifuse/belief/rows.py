@@ -1,0 +1,79 @@
+"""Work on each row of a batch of shape (..., columns): in blocks, on all threads, within a size."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from evifuse.belief.errors import TooLargeError, name_rows
+from evifuse.belief.validation import as_floats
+from evifuse.runtime.arrays import Bools, Floats
+from evifuse.runtime.threads import run_blocks
+
+MAX_VALUES = 2**28
+_BLOCK_VALUES = 2**16  # A block's temporaries stay in cache.
+
+
+def by_rows(
+    work: Callable[..., object],
+    values: Floats,
+    *others: NDArray[Any],
+    each: tuple[int, ...] = (),
+    dtype: type = np.float64,
+) -> NDArray[Any]:
+    """Call `work(values, *others, out)` on blocks of rows; `out` has shape `each` for each row.
+
+    `others` have the batch shape of `values`, and one more axis.
+    """
+    shape = values.shape[:-1]
+    rows, width = math.prod(shape), math.prod(each)
+    if width > values.shape[-1]:
+        check_size(rows, width)
+    arrays = [array.reshape(rows, array.shape[-1]) for array in (values, *others)]
+    out: NDArray[Any] = np.empty((rows, *each), dtype)
+    block = max(8, _BLOCK_VALUES // max(width, values.shape[-1]))
+    run_blocks(lambda at: work(*(array[at] for array in arrays), out[at]), rows, block)
+    return out.reshape((*shape, *each))[()]
+
+
+def weighted_sums(values: Floats, table: Floats) -> Floats:
+    """`values @ table`, for a table with one row for each column."""
+    return by_rows(lambda block, out: np.matmul(block, table, out), values, each=table.shape[1:])
+
+
+def check_size(rows: int, columns: int) -> None:
+    """Refuse a result that would not fit in memory."""
+    if rows * columns > MAX_VALUES:
+        raise TooLargeError(
+            f"the result needs {columns:,} values or more for each of {rows:,} rows, and the limit "
+            f"is {MAX_VALUES:,} in all; work on fewer rows at a time"
+        )
+
+
+def require(valid: Bools | np.bool_, problem: str, error: type[ValueError] = ValueError) -> None:
+    """Raise unless every row is valid. The rows at fault are named at the `{}` of `problem`."""
+    if not valid.all():
+        raise error(problem.format(name_rows(np.flatnonzero(~valid), valid.shape)))
+
+
+def checked_shares(numbers: ArrayLike, name: str, columns: int | None = None) -> Floats:
+    """Return numbers from 0 to 1: one for each row, or `columns` along a last axis."""
+    shares = as_floats(numbers, name) if columns is None else with_columns(numbers, name, columns)
+    if not (shares.min(initial=0) >= 0 and shares.max(initial=0) <= 1):
+        first = np.flatnonzero(~((shares >= 0) & (shares <= 1)))[:1]
+        place = name_rows(first // (columns or 1), shares.shape[: -1 if columns else None])
+        raise ValueError(f"{name} must lie from 0 to 1, but is {shares.flat[first[0]]}{place}")
+    return shares
+
+
+def with_columns(numbers: ArrayLike, name: str, columns: int, each: str = "class") -> Floats:
+    """Return an array whose last axis has the right length."""
+    values = as_floats(numbers, name)
+    if values.shape[-1:] != (columns,):
+        raise ValueError(
+            f"{name} have shape {values.shape}, but the last axis needs {columns} values: one for "
+            f"each {each}"
+        )
+    return values

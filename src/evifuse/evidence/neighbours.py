@@ -1,0 +1,194 @@
+"""Evidence from the nearest training rows.
+
+From "A k-nearest neighbor classification rule based on Dempster-Shafer theory", with the fit of
+"An evidence-theoretic k-NN rule with parameter optimization".
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.spatial import KDTree
+
+from evifuse.belief import Frame, Mass
+from evifuse.evidence.statistics import ClassMoments
+from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.jit import kernel
+from evifuse.runtime.options import check_count, check_positive
+from evifuse.runtime.shapes import check_shapes
+from evifuse.runtime.threads import run_blocks
+
+_MOST_TREE_COLUMNS, _LEAST_TREE_ROWS = 6, 2_000  # Outside these, a plain scan is faster.
+_MOST_TUNING_ROWS = 5_000
+_TUNING_RANGE = np.log(100.0)
+_FAR = 1e100
+
+
+@dataclass(frozen=True)
+class NeighbourEvidence:
+    """Each of the `count` nearest rows supports its class k by alpha exp(-gamma[k] d^2).
+
+    Dempster's rule joins them. `points` are the training rows' `columns`, less `centre` and divided
+    by `unit`. A row with gaps is measured on the columns that it has, scaled up to the full width,
+    and its neighbours' support shrinks with the share that is missing.
+    """
+
+    count: int
+    alpha: float
+    gamma: Floats
+    columns: Ints
+    centre: Floats
+    unit: Floats
+    points: Floats
+    labels: Ints
+
+    def __post_init__(self) -> None:
+        check_count("n_neighbors", self.count)
+        check_positive("alpha", self.alpha, most=1)
+        by_column = dict.fromkeys(("columns", "centre", "unit"), "columns")
+        check_shapes(self, gamma="classes", points="columns rows", labels="rows", **by_column)
+        if not np.isin(self.labels, np.arange(len(self.gamma))).all():
+            raise ValueError("a neighbour's label is not one of the classes")
+
+    @classmethod
+    def fit(
+        cls, readings: Floats, y: Ints, n_classes: int, count: int, alpha: float, *, scale: bool
+    ) -> Self:
+        """Keep the rows, and set gamma to 1 over the mean squared distance within each class.
+
+        A gap in a training row takes its class's mean. Constant columns are left out.
+        """
+        moments = ClassMoments.of(readings, y, n_classes)
+        columns = np.flatnonzero(moments.varies)
+        moments, readings = moments.select(columns), readings[:, columns]
+        gaps = np.isnan(readings)
+        present = ~gaps.all(1)
+        centre, unit = moments.overall_mean, moments.overall_sd if scale else np.ones(len(columns))
+        points = (np.where(gaps, moments.centres[y], readings)[present] - centre) / unit
+        spread = 2 * ((moments.spreads / unit) ** 2).sum(1)
+        # A class of identical rows would otherwise support nothing but exact copies.
+        least = 0.02 * ((moments.overall_sd / unit) ** 2).sum()
+        gamma = 1 / np.maximum(spread, least) if len(columns) else np.ones(n_classes)
+        return cls(count, alpha, gamma, columns, centre, unit, points.T.copy(), y[present])
+
+    def tuned(self, groups: Ints, rng: np.random.Generator) -> Self:
+        """Fit gamma to the squared error of held-out pignistic probabilities.
+
+        `groups` numbers the training rows, and no row is a neighbour of one with its own number.
+        """
+        if not len(self.labels):
+            return self
+        rows = np.sort(rng.permutation(len(self.labels))[:_MOST_TUNING_ROWS])
+        squares, nearest = self._scan(self.points.T[rows], groups[rows], groups)
+        labels, n_classes = self.labels[nearest], len(self.gamma)
+        truth = self.labels[rows, None] == np.arange(n_classes)
+
+        def loss(log_gamma: Floats) -> tuple[float, Floats]:
+            decay = np.exp(log_gamma)[labels] * squares
+            support = self._support(decay)
+            masses = _masses(support, labels, n_classes)
+            proba = masses[:, :-1] + masses[:, -1:] / n_classes
+            error = proba - truth
+            # dP(j) / dw(k) = Pl(k) ([j = k] - P(j)), where w(k) is class k's sum of -log(1 - s).
+            by_class = (masses[:, :-1] + masses[:, -1:]) * (error - (error * proba).sum(1)[:, None])
+            slopes = np.take_along_axis(by_class, labels, 1) * support / (1 - support) * -decay
+            gradient = np.bincount(labels.ravel(), slopes.ravel(), n_classes)
+            return float((error**2).sum() / 2), np.asarray(gradient, float)
+
+        start = np.log(self.gamma)
+        bounds = [(x - _TUNING_RANGE, x + _TUNING_RANGE) for x in start.tolist()]
+        best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7)
+        return replace(self, gamma=np.exp(best.x))
+
+    def report(self, readings: Floats, frame: Frame) -> tuple[Mass, Floats]:
+        """A mass for each row, and a health of 1 where any reading is there."""
+        queries = ((readings[:, self.columns] - self.centre) / self.unit).clip(-_FAR, _FAR)
+        share = (queries == queries).sum(1) / max(len(self.columns), 1)
+        masses = np.zeros((len(readings), len(frame) + 1))
+        masses[:, -1] = 1
+        if len(rows := np.flatnonzero(share)):
+            squares, nearest = self._nearest(queries[rows])
+            labels, known = self.labels[nearest], share[rows, None]
+            support = known * self._support(self.gamma[labels] * squares / known)
+            masses[rows] = _masses(support, labels, len(frame))
+        return Mass.from_singletons(frame, masses, check=False), (share > 0) * 1.0
+
+    def _support(self, decay: Floats) -> Floats:
+        # Short of certainty, so that identical rows of two classes are not in total conflict.
+        support: Floats = min(self.alpha, 1 - 1e-12) * np.exp(-decay)
+        return support
+
+    def _nearest(self, queries: Floats) -> tuple[Floats, Ints]:
+        """The squared distance and the index of each neighbour, shape (rows, count)."""
+        width, known = self.points.shape
+        if width > _MOST_TREE_COLUMNS or known < max(_LEAST_TREE_ROWS, 50 * self.count):
+            return self._scan(queries)
+        squares, nearest = (np.empty((len(queries), self.count), kind) for kind in (float, int))
+        gappy = np.isnan(queries).any(1)
+        distances, nearest[~gappy] = self._tree.query(queries[~gappy], range(1, self.count + 1))
+        squares[~gappy] = distances**2
+        squares[gappy], nearest[gappy] = self._scan(queries[gappy])
+        return squares, nearest
+
+    def _scan(
+        self, queries: Floats, own: Ints | None = None, groups: Ints | None = None
+    ) -> tuple[Floats, Ints]:
+        shape = len(queries), min(self.count, len(self.labels))
+        squares, nearest = np.full(shape, 1e250), np.zeros(shape, np.int64)
+        queries, points = np.ascontiguousarray(queries), np.ascontiguousarray(self.points)
+        if own is None or groups is None:
+            own, groups = np.ones(len(queries), np.int64), np.zeros(len(self.labels), np.int64)
+        run_blocks(
+            lambda at: _scan(queries[at], own[at], points, groups, squares[at], nearest[at]),
+            len(queries),
+            256,
+        )
+        return squares, nearest
+
+    @cached_property
+    def _tree(self) -> Any:
+        return KDTree(self.points.T)
+
+
+def _masses(support: Floats, labels: Ints, n_classes: int) -> Floats:
+    """Dempster's rule on simple supports: m(k) / m(frame) = exp(w(k)) - 1."""
+    cells = labels + n_classes * np.arange(len(labels))[:, None]
+    weights = np.bincount(cells.ravel(), -np.log1p(-support).ravel(), n_classes * len(labels))
+    weights = weights.reshape(-1, n_classes)
+    top = weights.max(1, keepdims=True)  # Taken out, since many neighbours would overflow.
+    masses = np.hstack([np.exp(weights - top) * -np.expm1(-weights), np.exp(-top)])
+    masses /= masses.sum(1, keepdims=True)
+    return masses
+
+
+@kernel
+def _scan(
+    queries: Floats, own: Ints, points: Floats, groups: Ints, squares: Floats, nearest: Ints
+) -> None:
+    """Insert each query's nearest points of other groups into its sorted `squares`."""
+    width, known = points.shape
+    sums, last = np.empty(256), squares.shape[1] - 1
+    for start in range(0, known, 256):  # A tile of points stays in cache for all the queries.
+        count = min(256, known - start)
+        for row in range(len(queries)):
+            for i in range(count):
+                sums[i] = 0.0
+            for j in range(width):
+                x, column = queries[row, j], points[j, start:]
+                if x == x:
+                    for i in range(count):
+                        sums[i] += (column[i] - x) ** 2
+            worst, closer = squares[row, last], 0
+            for i in range(count):
+                closer += sums[i] < worst
+            for i in range(count if closer else 0):
+                if sums[i] < worst and groups[start + i] != own[row]:
+                    at = last
+                    while at and squares[row, at - 1] > sums[i]:
+                        squares[row, at] = squares[row, at - 1]
+                        nearest[row, at] = nearest[row, at - 1]
+                        at -= 1
+                    squares[row, at], nearest[row, at] = sums[i], start + i
+                    worst = squares[row, last]
