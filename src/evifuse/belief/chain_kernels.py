@@ -9,37 +9,35 @@ from numba import types
 
 from evifuse.belief.pointers import floats_at
 from evifuse.belief.singleton_kernels import HEADROOM
-from evifuse.belief.tiles import KEPT, VALUES, address, kernel_for, writes
-from evifuse.belief.vectors import LANES
+from evifuse.belief.tiles import KEPT, PLACES, address, kernel_for, writes
+from evifuse.belief.vectors import LANES, lanes_below, read, repeat
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.jit import inlined
 
 
 @inlined
-def _find_focal(values: Floats, source: int, row: int, focal: Ints) -> int:
+def _find_focal(first: int, by_column: int, columns: int, focal: Ints, shares: Floats) -> int:
     """List the sets with mass, supersets first, and count them; -1 if they do not fit."""
-    by_source, by_column, by_row = values.strides
-    first = address(values) + source * by_source + row * by_row
     count = 0
-    for end in range(values.shape[1], 0, -LANES):
-        if by_column == 8 and end >= LANES:
-            total = 0.0
-            for lane in range(LANES):
-                total += floats_at(first)[end - LANES + lane]
-            if total == 0:
-                continue
-        for subset in range(end - 1, max(end - LANES, 0) - 1, -1):
-            focal[count] = subset
-            count += floats_at(first + subset * by_column)[0] != 0
+    for end in range(columns, 0, -LANES):
+        base = max(end - LANES, 0)
+        if by_column == 8 and not lanes_below(repeat(0.0), read(first + 8 * base, end)):
+            continue
+        for subset in range(end - 1, base - 1, -1):
+            focal[count], shares[count] = subset, floats_at(first + subset * by_column)[0]
+            count += shares[count] > 0
             if count == len(focal):
                 return -1
     return count
 
 
 @inlined
-def _drop_class(given: Floats, within: int, bit: int, share: float, out: Floats) -> None:
-    """Take one class out of every set, leaving subsets of `within`; add a share of it to `out`."""
-    masses, sums = floats_at(address(given)), floats_at(address(out))
+def _drop_class(given: int, within: int, bit: int, share: float, out: int) -> None:
+    """Take one class out of every set, leaving subsets of `within`; add a share of it to `out`.
+
+    `given` and `out` are addresses.
+    """
+    masses, sums = floats_at(given), floats_at(out)
     subset = within
     while True:
         masses[subset] += masses[subset + bit]
@@ -49,35 +47,36 @@ def _drop_class(given: Floats, within: int, bit: int, share: float, out: Floats)
         subset = (subset - 1) & within
 
 
-@kernel_for(VALUES, KEPT, types.int64, writes(2), writes(2), writes(1, "boolean"))
+@kernel_for(PLACES, KEPT, types.int64, types.int64, writes(2), writes(2), writes(1, "boolean"))
 def dempster(
-    values: Floats, kept: Bools, most: int, out: Floats, totals: Floats, pending: Bools
+    places: Ints, kept: Bools, columns: int, most: int, out: Floats, totals: Floats, pending: Bools
 ) -> None:
     """Do the pending rows in which no source has more than `most` focal sets, and unmark them.
 
     `out` and `totals` are those of `dense_kernels.dempster`.
     """
-    sources, columns, rows = values.shape
     frame = columns - 1
     fused, given, after = np.empty(columns), np.empty(columns), np.empty(columns)
-    focal = np.empty(most + 1, dtype=np.int64)
-    for row in range(rows):
+    given_at, after_at = address(given), address(after)
+    focal, shares = np.empty(most + 1, dtype=np.int64), np.empty(most + 1)
+    for row in range(len(pending)):
         if not pending[row]:
             continue
         count, begun = 0, False
-        for source in range(sources):
+        for source in range(len(places)):
             if kept.size and not kept[source, row]:
                 continue
-            count = _find_focal(values, source, row, focal)
+            first, by_column, by_row = places[source]
+            count = _find_focal(first + row * by_row, by_column, columns, focal, shares)
             if count < 0:
                 break
             if not begun:
                 begun = True
                 fused.fill(0.0)
                 for at in range(count):
-                    fused[focal[at]] = HEADROOM * values[source, focal[at], row]
+                    fused[focal[at]] = HEADROOM * shares[at]
                 continue
-            ignorance = values[source, frame, row]
+            ignorance = shares[0] if focal[0] == frame else 0.0
             for subset in range(columns):
                 after[subset] = ignorance * fused[subset]
             within = 0
@@ -90,8 +89,8 @@ def dempster(
                 while within != wanted:
                     bit = (within ^ wanted) & -(within ^ wanted)
                     within ^= bit
-                    share = values[source, wanted, row] if within == wanted else 0.0
-                    _drop_class(given, within, bit, share, after)
+                    share = shares[at] if within == wanted else 0.0
+                    _drop_class(given_at, within, bit, share, after_at)
             for subset in range(columns):
                 fused[subset] = after[subset]
         if count < 0:

@@ -29,13 +29,8 @@ def dempster(sources: Sources) -> Fused:
     """Multiply the masses, give each product to the intersection, and normalise what survives."""
     layout = sources.layout
     if layout.kind == "singletons":
-        out = recycled(layout.size, sources.rows)
-        underflowed = doubtful = np.empty(sources.rows, dtype=np.bool_)
-        sources.run(
-            lambda values, kept, rows: singleton_kernels.dempster(
-                values, kept, out[:, rows], doubtful[rows]
-            )
-        )
+        out, doubtful = _singletons(sources)
+        underflowed = doubtful
     elif layout.kind == "dense":
         out = recycled(sources.rows, layout.size).T
         (_, surviving), cancelled = _dense(sources, out)
@@ -99,6 +94,26 @@ def power(layout: Layout, values: Floats, copies: Ints) -> Fused:
     return fused._replace(conflicting=conflicting)
 
 
+def _singletons(sources: Sources) -> tuple[Floats, Bools]:
+    """The normalised masses and the doubtful rows, by the kernel that suits the memory order."""
+    layout, doubtful = sources.layout, np.empty(sources.rows, dtype=np.bool_)
+    if all(own is layout and values.strides[1] == 8 for own, values in sources.parts):
+        out = recycled(sources.rows, layout.size)
+        sources.run_in_place(
+            lambda places, kept, rows: singleton_kernels.dempster_by_row(
+                places, kept, out[rows], doubtful[rows]
+            )
+        )
+        return out.T, doubtful
+    out = recycled(layout.size, sources.rows)
+    sources.run(
+        lambda values, kept, rows: singleton_kernels.dempster(
+            values, kept, out[:, rows], doubtful[rows]
+        )
+    )
+    return out, doubtful
+
+
 def _dense(sources: Sources, out: Floats) -> tuple[Floats, Bools]:
     """Write the normalised masses, unless `out` is empty.
 
@@ -108,16 +123,18 @@ def _dense(sources: Sources, out: Floats) -> tuple[Floats, Bools]:
     classes, size = sources.layout.classes, sources.layout.size
     totals, pending = recycled(2, sources.rows), np.ones(sources.rows, dtype=np.bool_)
 
-    def work(values: Floats, kept: Bools, rows: slice) -> None:
+    def work(places: Ints, kept: Bools, rows: slice) -> None:
         results = out[:, rows], totals[:, rows], pending[rows]
         if classes >= _CHAIN_CLASSES:
-            chain_kernels.dempster(values, kept, 2 * classes, *results)
+            chain_kernels.dempster(places, kept, size, 2 * classes, *results)
         if pending[rows].any():
-            dense_kernels.dempster(values, kept, *results)
+            dense_kernels.dempster(places, kept, size, *results)
         if pending[rows].any():
-            chain_kernels.dempster(values, kept, min(size, _MAX_CHAIN_STEPS // size), *results)
+            chain_kernels.dempster(
+                places, kept, size, min(size, _MAX_CHAIN_STEPS // size), *results
+            )
 
-    sources.run(work)
+    sources.run_in_place(work)
     return totals, pending
 
 

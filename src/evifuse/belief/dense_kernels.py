@@ -1,24 +1,26 @@
 """Kernels for masses on every subset, through zeta and Moebius transforms: O(c 2^c) a source."""
 
 import numpy as np
+from numba import types
 
-from evifuse.belief.pointers import floats_at
 from evifuse.belief.singleton_kernels import HEADROOM
 from evifuse.belief.tiles import (
     KEPT,
+    PLACES,
     VALUES,
     address,
     kernel_for,
+    leave_out,
     load,
-    load_source,
+    load_at,
     normalise,
     reads,
     scratch,
     store,
     writes,
 )
-from evifuse.belief.vectors import LANES, butterfly
-from evifuse.runtime.arrays import Bools, Floats
+from evifuse.belief.vectors import LANES, lanes_below, read, repeat, write
+from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.jit import inlined, kernel
 
 # Moebius inversion subtracts. A mass this far below its commonality has lost five digits or more.
@@ -32,17 +34,21 @@ def _sweep(tile: Floats, sign: float, supersets: bool) -> None:
     # Walking backwards takes each set to its complement, and subsets to supersets.
     first = address(tile) + (0 if supersets else 8 * (tile.size - LANES))
     step = 8 if supersets else -8
-    run = tile.shape[1]
+    run, signs = tile.shape[1], repeat(sign)
     while 4 * run <= tile.size:
         for base in range(0, tile.size, 4 * run):
             for at in range(base, base + run, LANES):
-                butterfly(first + at * step, run * step, sign)
+                place, gap = first + at * step, run * step
+                both = read(place + 3 * gap, LANES)
+                high = read(place + 2 * gap, LANES) + signs * both
+                low = read(place + gap, LANES)
+                write(place, LANES, read(place, LANES) + signs * low + signs * high)
+                write(place + gap, LANES, low + signs * both)
+                write(place + 2 * gap, LANES, high)
         run *= 4
-    if run < tile.size:
-        low, high = floats_at(address(tile)), floats_at(address(tile) + 8 * run)
-        target, term = (low, high) if supersets else (high, low)
-        for at in range(run):
-            target[at] += sign * term[at]
+    for at in range(0, run if run < tile.size else 0, LANES):
+        place = first + at * step
+        write(place, LANES, read(place, LANES) + signs * read(place + run * step, LANES))
 
 
 @inlined
@@ -54,35 +60,40 @@ def _tile(columns: int, rows: int) -> Floats:
     return tile
 
 
-@kernel_for(VALUES, KEPT, writes(2), writes(2), writes(1, "boolean"))
-def dempster(values: Floats, kept: Bools, out: Floats, totals: Floats, cancelled: Bools) -> None:
+@kernel_for(PLACES, KEPT, types.int64, writes(2), writes(2), writes(1, "boolean"))
+def dempster(
+    places: Ints, kept: Bools, columns: int, out: Floats, totals: Floats, cancelled: Bools
+) -> None:
     """Dempster's rule as a product of commonalities; marks the rows in which a mass lost digits.
 
     `totals` gets the mass that clashes and the mass that survives, times `HEADROOM`. No non-empty
     set's commonality exceeds the latter, so beside it the error is mere rounding, however great
     the conflict.
     """
-    sources, columns, rows = values.shape
+    rows = len(cancelled)
     product, mass = _tile(columns, rows), _tile(columns, rows)
-    products, masses = product.reshape(-1), mass.reshape(-1)
+    products, masses, tile_bytes = address(product), address(mass), 8 * mass.size
     width = mass.shape[1]
     spare = np.empty(width)
     for start in range(0, rows, width):
         count = min(width, rows - start)
-        products.fill(HEADROOM)
-        for source in range(sources):
-            load_source(values, kept, source, start, count, mass, spare)
+        product.fill(HEADROOM)
+        for source in range(len(places)):
+            first, by_column, by_row = places[source]
+            load_at(first + start * by_row, by_column, by_row, columns, count, mass)
+            leave_out(kept, source, start, count, mass, spare)
             _sweep(mass, 1.0, True)
-            for at in range(len(masses)):
-                products[at] *= masses[at]
-        for at in range(len(masses)):
-            masses[at] = products[at]
+            for at in range(0, tile_bytes, 8 * LANES):
+                write(products + at, LANES, read(products + at, LANES) * read(masses + at, LANES))
+        for at in range(0, tile_bytes, 8 * LANES):
+            write(masses + at, LANES, read(products + at, LANES))
         _sweep(mass, -1.0, True)
         for row in range(count):
             cancelled[start + row] = False
         lost = 0
-        for at in range(len(masses)):
-            lost += masses[at] < _CANCELLED * products[at]
+        for at in range(0, tile_bytes, 8 * LANES):
+            limit = repeat(_CANCELLED) * read(products + at, LANES)
+            lost |= lanes_below(read(masses + at, LANES), limit)
         for subset in range(columns if lost else 0):
             for row in range(count):
                 if mass[subset, row] < _CANCELLED * product[subset, row]:

@@ -14,6 +14,7 @@ from evifuse.runtime.arrays import Floats
 
 MAX_SPARE_BYTES = 2**28
 _SMALLEST_BYTES = 2**18
+_LINE_FLOATS = 8
 
 # Each use is one atomic call: a lock could deadlock a finaliser or a forked child.
 _spare: deque[Floats] = deque()
@@ -24,9 +25,10 @@ def recycled(*shape: int) -> Floats:
     size = math.prod(shape)
     if not _SMALLEST_BYTES <= 8 * size <= MAX_SPARE_BYTES:
         return np.empty(shape)
-    memory = _take(size)
+    memory = _take(size + _LINE_FLOATS)
+    to_cache_line = -memory.ctypes.data % (8 * _LINE_FLOATS)
     # Every view keeps alive the array made here, because its base is not an array.
-    lease = np.frombuffer(memory.data, count=size)
+    lease = np.frombuffer(memory.data, count=size, offset=to_cache_line)
     weakref.finalize(lease, _give_back, memory)
     return lease.reshape(shape)
 

@@ -1,4 +1,4 @@
-"""Two machine-level operations that Numba lacks, for the copies in `tiles`."""
+"""Two machine-level operations that Numba lacks."""
 
 from collections.abc import Callable
 from typing import Any, cast
@@ -6,6 +6,8 @@ from typing import Any, cast
 from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.extending import intrinsic
+
+AHEAD_BYTES = 2048  # How far ahead a kernel that streams through memory prefetches.
 
 
 def _pointer(_: Any, address: Any) -> Any:

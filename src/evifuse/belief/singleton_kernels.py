@@ -10,9 +10,12 @@ prod(m_i + w) - prod(w) would lose them.
 
 import numpy as np
 
+from evifuse.belief.pointers import AHEAD_BYTES, floats_at, prefetch
 from evifuse.belief.tiles import (
     KEPT,
+    PLACES,
     VALUES,
+    address,
     fill,
     kernel_for,
     load,
@@ -24,12 +27,14 @@ from evifuse.belief.tiles import (
     tile_width,
     writes,
 )
+from evifuse.belief.vectors import LANES, lane_sum, read, repeat, write
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.jit import inlined
 
 # Products start near the top of the float range. Unless their total ends below 1, any mass that
 # underflowed on the way would also have underflowed in the normalised result.
 HEADROOM = 2.0**960
+_RUN_ROWS = 32
 
 
 @inlined
@@ -60,6 +65,43 @@ def dempster(values: Floats, kept: Bools, out: Floats, doubtful: Bools) -> None:
         store(fused, start, count, out)
         for row in range(count):
             doubtful[start + row] = total[row] < 1
+
+
+@kernel_for(PLACES, KEPT, writes(2).copy(layout="C"), writes(1, "boolean"))
+def dempster_by_row(places: Ints, kept: Bools, out: Floats, doubtful: Bools) -> None:
+    """As `dempster`, for arrays whose columns are adjacent; `out` is (rows, columns).
+
+    A vector of classes meets every source without leaving its register.
+    """
+    rows, columns = out.shape
+    classes, keep_all = columns - 1, kept.size == 0
+    results, totals = address(out), np.empty(_RUN_ROWS)
+    for start in range(0, rows, _RUN_ROWS):
+        stop = min(rows, start + _RUN_ROWS)
+        for row in range(start, stop):
+            target, total, frame = results + 8 * row * columns, repeat(0.0), HEADROOM
+            for i in range(0, classes, LANES):
+                fused, frame = repeat(0.0), HEADROOM
+                for source in range(len(places)):
+                    if not (keep_all or kept[np.uint64(source), np.uint64(row)]):
+                        continue
+                    first = places[np.uint64(source), 0] + row * places[np.uint64(source), 2]
+                    prefetch(first + 8 * i + AHEAD_BYTES)
+                    mass, ignorance = read(first + 8 * i, classes - i), floats_at(first)[classes]
+                    fused = fused * (mass + repeat(ignorance)) + repeat(frame) * mass
+                    frame *= ignorance
+                write(target + 8 * i, classes - i, fused)
+                total = total + fused
+            floats_at(target)[classes] = frame
+            totals[row - start] = lane_sum(total) + frame
+        # Reading a row straight after writing it piecemeal would stall.
+        for row in range(start, stop):
+            target, divisor = results + 8 * row * columns, totals[row - start]
+            doubtful[row] = divisor < 1
+            for i in range(0, columns, LANES):
+                write(
+                    target + 8 * i, columns - i, read(target + 8 * i, columns - i) / repeat(divisor)
+                )
 
 
 @kernel_for(VALUES, KEPT, writes(1))

@@ -1,6 +1,6 @@
 """What every rule takes and returns: plain arrays with the batch flattened into a last axis."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from evifuse.belief.errors import TooLargeError
 from evifuse.belief.layout import Layout, union
 from evifuse.belief.tiles import KEEP_ALL
+from evifuse.belief.vectors import LANES
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.threads import run_blocks
 
@@ -75,6 +76,20 @@ class Sources:
             lambda rows: work(self.stacked(rows), self.kept[:, rows], rows), self.rows, block
         )
 
+    def run_in_place(self, work: Callable[[Ints, Bools, slice], object]) -> None:
+        """As `run`, but give `work` each source's place (`tiles.PLACES`), which saves a copy."""
+        if not self.count or any(own is not self.layout for own, _ in self.parts):
+            self.run(lambda values, kept, rows: work(_places([values]), kept, rows))
+            return
+        places = _places(values for _, values in self.parts)
+
+        def shifted(rows: slice) -> None:
+            block = places.copy()
+            block[:, 0] += rows.start * places[:, 2]
+            work(block, self.kept[:, rows], rows)
+
+        run_blocks(shifted, self.rows, max(LANES, BLOCK_VALUES // (self.count * self.layout.size)))
+
     def trimmed(self, rows: Ints | slice = slice(None)) -> "Sources":
         """Return some rows, without the sets on which none of them has mass."""
         parts = [layout.trim(values[:, :, rows].mT) for layout, values in self.parts]
@@ -85,3 +100,11 @@ class Sources:
         """Return the number of sources in each row."""
         counts: Ints = self.kept.sum(axis=0) if self.kept.size else np.full(self.rows, self.count)
         return counts
+
+
+def _places(stacks: Iterable[Floats]) -> Ints:
+    places: list[tuple[int, ...]] = []
+    for values in stacks:
+        first, (by_source, *strides) = values.ctypes.data, values.strides
+        places += [(first + source * by_source, *strides) for source in range(len(values))]
+    return np.array(places, dtype=np.int64).reshape(-1, 3)

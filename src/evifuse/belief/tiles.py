@@ -30,6 +30,7 @@ def writes(axes: int, dtype: str = "float64") -> Any:
 
 VALUES = reads(3)  # (sources, columns, rows)
 KEPT = reads(2, "boolean")  # (sources, rows), or empty if every source is kept
+PLACES = reads(2, "int64").copy(layout="C")  # (sources, 3): address, bytes a column, bytes a row
 KEEP_ALL = np.ones((0, 0), dtype=np.bool_)
 _LINE_FLOATS = 8
 
@@ -95,28 +96,36 @@ def _flip(
 
 
 @inlined
-def load(values: Floats, source: int, start: int, count: int, tile: Floats) -> None:
-    """Copy `count` rows of one source into a tile, and prefetch the next as many.
+def load_at(
+    first: int, by_column: int, by_row: int, columns: int, count: int, tile: Floats
+) -> None:
+    """Copy `count` rows from an address into a tile, and prefetch the next as many.
 
     The processor's own prefetcher loses track of so many short runs.
     """
-    by_source, by_column, by_row = values.strides
-    first = address(values) + source * by_source + start * by_row
-    if by_row == values.itemsize:
-        for column in range(values.shape[1]):
+    if by_row == 8:
+        for column in range(columns):
             line = first + column * by_column
             for row in range(0, count, _LINE_FLOATS):
                 prefetch(line + (count + row) * by_row)
             for row in range(count):
                 tile[column, row] = floats_at(line)[row]
-    elif by_column == values.itemsize and min(count, values.shape[1]) >= SQUARE:
-        _flip(first, by_row, address(tile), tile.strides[0], count, values.shape[1], count * by_row)
+    elif by_column == 8 and min(count, columns) >= SQUARE:
+        _flip(first, by_row, address(tile), tile.strides[0], count, columns, count * by_row)
     else:
         for row in range(count):
             prefetch(first + (count + row) * by_row)
-        for column in range(values.shape[1]):
+        for column in range(columns):
             for row in range(count):
                 tile[column, row] = floats_at(first + column * by_column + row * by_row)[0]
+
+
+@inlined
+def load(values: Floats, source: int, start: int, count: int, tile: Floats) -> None:
+    """Copy `count` rows of one source into a tile."""
+    by_source, by_column, by_row = values.strides
+    first = address(values) + source * by_source + start * by_row
+    load_at(first, by_column, by_row, values.shape[1], count, tile)
 
 
 @inlined
@@ -136,6 +145,14 @@ def load_source(
 ) -> None:
     """Load one source, with ignorance in the rows that leave it out."""
     load(values, source, start, count, tile)
+    leave_out(kept, source, start, count, tile, spare)
+
+
+@inlined
+def leave_out(
+    kept: Bools, source: int, start: int, count: int, tile: Floats, spare: Floats
+) -> None:
+    """Put ignorance in the rows that do not keep this source."""
     if kept.size:
         load_kept(kept, source, start, count, spare)
         for column in range(len(tile)):

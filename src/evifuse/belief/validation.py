@@ -5,7 +5,9 @@ from numpy.typing import ArrayLike
 
 from evifuse.belief.errors import name_rows
 from evifuse.belief.memory import recycled
-from evifuse.belief.tiles import kernel_for, load, reads, scratch, writes
+from evifuse.belief.pointers import AHEAD_BYTES, prefetch
+from evifuse.belief.tiles import address, kernel_for, load_at, reads, scratch, writes
+from evifuse.belief.vectors import LANES, lane_sum, lanes_below, read, repeat, write
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.jit import kernel
 from evifuse.runtime.threads import run_blocks
@@ -17,7 +19,7 @@ MAX_COPIES = 10**9
 _ROUNDING = 1e-14
 _BLOCK_VALUES = 2**20
 _TILE_VALUES = 2**10
-_SHORT_ROW = 32
+_SHORT_ROW = 8
 
 
 def as_floats(numbers: ArrayLike, name: str) -> Floats:
@@ -33,7 +35,7 @@ def checked_copy(values: Floats) -> Floats:
     table = np.ascontiguousarray(values).reshape(-1, values.shape[-1])
     out = recycled(*table.shape)
     bad = np.zeros(len(table), dtype=np.bool_)
-    block = max(1, _BLOCK_VALUES // table.shape[1])
+    block = LANES * max(1, _BLOCK_VALUES // LANES // table.shape[1])
     faults = run_blocks(lambda rows: _copy(table[rows], out[rows], bad[rows]), len(table), block)
     if any(faults):
         rows = np.flatnonzero(bad)
@@ -69,20 +71,22 @@ def _fault(row: Floats) -> str:
 @kernel_for(reads(2).copy(layout="C"), writes(2).copy(layout="C"), writes(1, "boolean"))
 def _copy(table: Floats, out: Floats, bad: Bools) -> int:
     rows, columns = table.shape
-    width = max(1, min(rows, _TILE_VALUES // columns))
-    short = columns < _SHORT_ROW  # A sum along a short row does not vectorise.
+    width = LANES * max(1, _TILE_VALUES // LANES // columns)
+    short = columns < _SHORT_ROW  # Short rows are summed side by side, and long ones one by one.
     tile, totals = scratch(columns if short else 0, width), np.empty(width)
-    source, target, stack = table.reshape(-1), out.reshape(-1), table.T[None]
-    faults = 0
+    first, copy, faults = address(table), address(out), 0
     for start in range(0, rows, width):
         count = min(width, rows - start)
+        source, target = first + 8 * start * columns, copy + 8 * start * columns
         doubts = 0
-        for at in range(count * columns):
-            place = np.uint64(start * columns + at)
-            target[place] = source[place]
-            doubts += source[place] < 0
+        for at in range(0, count * columns, LANES):
+            prefetch(source + 8 * at + AHEAD_BYTES)
+            prefetch(target + 8 * at + AHEAD_BYTES)
+            masses = read(source + 8 * at, count * columns - at)
+            write(target + 8 * at, count * columns - at, masses)
+            doubts |= lanes_below(masses, repeat(0.0))
         if short:
-            load(stack, 0, start, count, tile)
+            load_at(source, 8, 8 * columns, columns, count, tile)
             for row in range(count):
                 totals[row] = tile[0, row]
             for column in range(1, columns):
@@ -90,10 +94,10 @@ def _copy(table: Floats, out: Floats, bad: Bools) -> int:
                     totals[row] += tile[column, row]
         else:
             for row in range(count):
-                total = 0.0
-                for column in range(columns):
-                    total += table[np.uint64(start + row), column]
-                totals[row] = total
+                sums = repeat(0.0)
+                for column in range(0, columns, LANES):
+                    sums = sums + read(source + 8 * (row * columns + column), columns - column)
+                totals[row] = lane_sum(sums)
         for row in range(count):
             doubts += not abs(totals[row] - 1) <= _ROUNDING
         for row in range(start, start + count if doubts else start):

@@ -1,64 +1,138 @@
-"""Two steps on whole machine vectors, which the compiler does not find in a plain loop.
+"""Vectors of eight floats, for the short runs on which the compiler's own vectoriser gives up.
 
-LLVM splits a vector that is wider than the processor's, so these run on any machine.
+Inside a kernel they take +, * and /. LLVM splits a vector that is wider than the processor's, so
+they run on any machine. Memory is named by its address, and nothing checks bounds.
 """
 
+import operator
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
-from numba.extending import intrinsic
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
 
-SQUARE = 4
 LANES = 8
+SQUARE = 4
+_FLOATS = ir.VectorType(ir.DoubleType(), LANES)
+_INT = ir.IntType(32)
 
 
-def _four_vectors(builder: Any, address: Any, step: Any, lanes: int) -> list[Any]:
-    pointer = ir.VectorType(ir.DoubleType(), lanes).as_pointer()
-    offsets = [builder.mul(step, step.type(index)) for index in range(4)]
-    return [builder.inttoptr(builder.add(address, offset), pointer) for offset in offsets]
+class _VectorType(types.Type):  # type: ignore[misc]
+    pass
 
 
-def _transpose(_: Any, source: Any, source_step: Any, target: Any, target_step: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def mix(first: Any, second: Any, *patterns: list[int]) -> list[Any]:
-            lanes = ir.VectorType(ir.IntType(32), SQUARE)
-            return [builder.shuffle_vector(first, second, lanes(each)) for each in patterns]
-
-        sources = _four_vectors(builder, arguments[0], arguments[1], SQUARE)
-        targets = _four_vectors(builder, arguments[2], arguments[3], SQUARE)
-        a, b, c, d = (builder.load(pointer, align=1) for pointer in sources)
-        even_ab, odd_ab = mix(a, b, [0, 4, 2, 6], [1, 5, 3, 7])
-        even_cd, odd_cd = mix(c, d, [0, 4, 2, 6], [1, 5, 3, 7])
-        a, c = mix(even_ab, even_cd, [0, 1, 4, 5], [2, 3, 6, 7])
-        b, d = mix(odd_ab, odd_cd, [0, 1, 4, 5], [2, 3, 6, 7])
-        for vector, pointer in zip((a, b, c, d), targets, strict=True):
-            builder.store(vector, pointer, align=1)
-        return context.get_dummy_value()
-
-    return types.void(*[types.intp] * 4), generate
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _FLOATS)
 
 
-def _butterfly(_: Any, address: Any, step: Any, sign: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointers = _four_vectors(builder, arguments[0], arguments[1], LANES)
-        vectors = [builder.load(pointer, align=1) for pointer in pointers]
-        signs = vectors[0].type(None)
-        for lane in range(LANES):
-            signs = builder.insert_element(signs, arguments[2], ir.IntType(32)(lane))
-        for without, within in [(0, 1), (2, 3), (0, 2), (1, 3)]:
-            term = builder.fmul(signs, vectors[within], flags=["contract"])
-            vectors[without] = builder.fadd(vectors[without], term, flags=["contract"])
-        for vector, pointer in zip(vectors[:3], pointers, strict=False):
-            builder.store(vector, pointer, align=1)
-        return context.get_dummy_value()
-
-    return types.void(types.intp, types.intp, types.float64), generate
+register_model(_VectorType)(_VectorModel)
+_VECTOR = _VectorType("evifuse_vector")
 
 
-# Transpose 4 x 4 floats from one address to another; each comes with its bytes from line to line.
-transpose = cast(Callable[[int, int, int, int], None], intrinsic(_transpose))
+def _instruction(signature: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Make `emit(builder, *arguments)`, which writes LLVM code, a function for kernels."""
 
-# Two levels of a zeta (sign 1) or Moebius (-1) transform, on four vectors `step` bytes apart.
-butterfly = cast(Callable[[int, int, float], None], intrinsic(_butterfly))
+    def decorate(emit: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            result = emit(builder, *arguments)
+            return context.get_dummy_value() if result is None else result
+
+        def typed(*_: Any) -> Any:
+            return signature, generate
+
+        typed.__wrapped__ = emit  # type: ignore[attr-defined]  # Numba reads the parameters there.
+        return intrinsic(typed)
+
+    return decorate
+
+
+def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(_INT, len(lanes))(lanes))
+
+
+def _repeat(builder: Any, value: Any) -> Any:
+    one = builder.insert_element(ir.VectorType(value.type, 1)(None), value, _INT(0))
+    return _shuffle(builder, one, one, [0] * LANES)
+
+
+def _first_lanes(builder: Any, count: Any) -> Any:
+    counts = _repeat(builder, count)
+    return builder.icmp_signed("<", counts.type(list(range(LANES))), counts)
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+@_instruction(_VECTOR(types.float64))
+def repeat(builder: Any, value: Any) -> Any:
+    """One value in every lane."""
+    return _repeat(builder, value)
+
+
+@_instruction(_VECTOR(types.intp, types.intp))
+def read(builder: Any, address: Any, count: Any) -> Any:
+    """Up to `count` adjacent floats, and zeros in the other lanes."""
+    pointer, mask = builder.inttoptr(address, _FLOATS.as_pointer()), _first_lanes(builder, count)
+    name = "llvm.masked.load.v8f64.p0"
+    return _call(builder, name, _FLOATS, pointer, _INT(1), mask, _FLOATS(None))
+
+
+@_instruction(types.void(types.intp, types.intp, _VECTOR))
+def write(builder: Any, address: Any, count: Any, vector: Any) -> None:
+    """Store up to `count` lanes."""
+    pointer, mask = builder.inttoptr(address, _FLOATS.as_pointer()), _first_lanes(builder, count)
+    _call(builder, "llvm.masked.store.v8f64.p0", ir.VoidType(), vector, pointer, _INT(1), mask)
+
+
+@_instruction(types.float64(_VECTOR))
+def lane_sum(builder: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
+    for half in (4, 2, 1):
+        low, high = (_shuffle(builder, vector, vector, [*range(at, at + half)]) for at in (0, half))
+        vector = builder.fadd(low, high)
+    return builder.extract_element(vector, _INT(0))
+
+
+@_instruction(types.uint8(_VECTOR, _VECTOR))
+def lanes_below(builder: Any, vector: Any, limit: Any) -> Any:
+    """A bit for each lane that is less than the limit's."""
+    return builder.bitcast(builder.fcmp_ordered("<", vector, limit), ir.IntType(LANES))
+
+
+@_instruction(types.void(*[types.intp] * 4))
+def transpose(builder: Any, source: Any, source_step: Any, target: Any, target_step: Any) -> None:
+    """Transpose 4 x 4 floats from one address to another; steps are the bytes between lines."""
+
+    def lines(address: Any, step: Any) -> list[Any]:
+        pointer = ir.VectorType(ir.DoubleType(), SQUARE).as_pointer()
+        offsets = [builder.mul(step, step.type(line)) for line in range(SQUARE)]
+        return [builder.inttoptr(builder.add(address, offset), pointer) for offset in offsets]
+
+    def mix(first: Any, second: Any, *patterns: list[int]) -> list[Any]:
+        return [_shuffle(builder, first, second, lanes) for lanes in patterns]
+
+    a, b, c, d = (builder.load(line, align=1) for line in lines(source, source_step))
+    even_ab, odd_ab = mix(a, b, [0, 4, 2, 6], [1, 5, 3, 7])
+    even_cd, odd_cd = mix(c, d, [0, 4, 2, 6], [1, 5, 3, 7])
+    a, c = mix(even_ab, even_cd, [0, 1, 4, 5], [2, 3, 6, 7])
+    b, d = mix(odd_ab, odd_cd, [0, 1, 4, 5], [2, 3, 6, 7])
+    for vector, line in zip((a, b, c, d), lines(target, target_step), strict=True):
+        builder.store(vector, line, align=1)
+
+
+def _define(operation: Callable[..., Any], name: str) -> None:
+    @_instruction(_VECTOR(_VECTOR, _VECTOR))
+    def apply(builder: Any, a: Any, b: Any) -> Any:
+        return getattr(builder, name)(a, b, flags=["contract"])
+
+    overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _VECTOR else None)
+
+
+_define(operator.add, "fadd")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
