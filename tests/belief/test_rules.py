@@ -7,7 +7,7 @@ import pytest
 from belief import oracle
 from belief.oracle import assert_same, exact, random_mass
 
-from evifuse.belief import RULES, Frame, Mass, combine, conflict, jousselme, support
+from evifuse.belief import Frame, Mass, combine, conflict, jousselme, support
 
 FRAME = Frame(["a", "b", "c"])
 KINDS = ["singletons", "dense", "sparse"]
@@ -36,7 +36,7 @@ def case(request, kinds):
     return sources, where, rows
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", EXPECTED)
 def test_rule_matches_the_oracle(case, rule):
     sources, where, rows = case
     for fused in (
@@ -85,7 +85,7 @@ def test_credibility_of_one_or_identical_sources_is_that_source(kind, copies):
     assert jousselme(mass, mass) == 0
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", EXPECTED)
 def test_no_row_depends_on_its_batch_or_on_memory_order(rule):
     rng = np.random.default_rng(2)
     values = rng.dirichlet(np.ones(4), (30_001, 5))
@@ -115,7 +115,7 @@ def test_a_long_batch_equals_its_rows(kind):
         assert_same(fused[row], oracle.dempster([exact(source[row]) for source in sources]))
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", EXPECTED)
 @pytest.mark.parametrize("kind", KINDS)
 def test_batches_broadcast_and_may_be_empty(rule, kind):
     rng = np.random.default_rng(4)

@@ -1,0 +1,117 @@
+"""Learning that the truth lies in a set, and taking a source back out of a combination."""
+
+from typing import Literal
+
+import numpy as np
+
+from evifuse.belief.batch import batch_shape, spread
+from evifuse.belief.errors import TotalConflictError, name_rows
+from evifuse.belief.mass import Mass, common_frame
+from evifuse.belief.rules.chain import WHOLE_SHARES, intersecting, multiply
+from evifuse.belief.rules.domain import masses_on
+from evifuse.belief.rules.lattice import lattice_of
+from evifuse.belief.rules.products import normalised, without_empty
+from evifuse.belief.sources import Fused, Sources
+from evifuse.runtime.arrays import Floats
+from evifuse.runtime.options import check_choice
+
+# Negative masses that sum to less than this are rounding.
+_ROUNDING = 1e-8
+
+
+def condition(
+    mass: Mass,
+    classes: object,
+    *,
+    normalise: bool = True,
+    on_conflict: Literal["raise", "ignorance"] = "raise",
+) -> Mass:
+    """Given that the truth is among `classes`, B, move each m(A) to A & B.
+
+    Parameters
+    ----------
+    mass : Mass
+    classes : label or collection of labels
+    normalise : bool
+        Whether to divide by Pl(B), as Dempster's rule does, or leave the rest on the empty set.
+    on_conflict : {"raise", "ignorance"}
+        What becomes of a row in which Pl(B) is 0, when normalising.
+
+    Returns
+    -------
+    Mass
+        With the shape of `mass`.
+    """
+    check_choice("on_conflict", on_conflict, ("raise", "ignorance"))
+    within = mass.frame.encode(classes)
+    fused = multiply(_as_sources([mass], mass.shape), WHOLE_SHARES, intersecting, within)
+    if normalise:
+        fused = normalised(*without_empty(fused.layout, fused.values))
+    if len(fused.conflicting) and on_conflict == "raise":
+        raise TotalConflictError(
+            f"total conflict{name_rows(fused.conflicting, mass.shape)}: the mass rules out "
+            f"{mass.frame.decode(within)}; discount it, or pass on_conflict='ignorance'"
+        )
+    return _as_mass(fused, mass, mass.shape)
+
+
+def decombine(mass: Mass, other: Mass, rule: str = "dempster") -> Mass:
+    """Return the mass that, combined with `other` under `rule`, gives `mass`.
+
+    Its commonalities are q / q_other; under the disjunctive rule, its implicabilities b / b_other.
+
+    Parameters
+    ----------
+    mass, other : Mass
+        Their batch shapes broadcast. `other` needs mass on the whole frame or, under the
+        disjunctive rule, on the empty set; otherwise the answer is not unique.
+    rule : {"dempster", "conjunctive", "disjunctive"}
+
+    Raises
+    ------
+    ValueError
+        Naming the rows in which `other` is not part of `mass`, so that a mass would be negative.
+    """
+    check_choice("rule", rule, ("dempster", "conjunctive", "disjunctive"))
+    common_frame([mass, other])
+    shape, dual = batch_shape(mass.shape, other.shape), rule == "disjunctive"
+    sources = _as_sources([mass, other], shape)
+    top = masses_on(sources, 0 if dual else sources.layout.masks[-1])[1]
+    if len(rows := np.flatnonzero(top < np.finfo(np.float64).tiny)):
+        raise ValueError(
+            f"the mass to take out has nothing on the {'empty set' if dual else 'whole frame'}"
+            f"{name_rows(rows, shape)}, so what it was combined with cannot be recovered"
+        )
+    lattice = lattice_of(sources.layout, dual=dual)
+    foreign = np.zeros(sources.rows, dtype=np.bool_)
+
+    def masses(rows: slice) -> Floats:
+        whole, part = (tile.copy() for tile, _ in lattice.commonalities(sources, rows))
+        rest = lattice.differences(whole / part)
+        if rule == "dempster" and lattice.has_bottom:
+            rest[0] = 0
+        foreign[rows] = -np.minimum(rest, 0).sum(axis=0) >= _ROUNDING * rest.sum(axis=0)
+        return rest
+
+    layout, values, _ = lattice.run(sources.rows, masses)
+    if foreign.any():
+        raise ValueError(
+            f"the mass to take out is not part of the combination"
+            f"{name_rows(np.flatnonzero(foreign), shape)}: no mass gives it under the rule {rule!r}"
+        )
+    if rule == "dempster":
+        layout, values = without_empty(layout, values)
+    return _as_mass(normalised(layout, values), mass, shape)
+
+
+def _as_sources(masses: list[Mass], shape: tuple[int, ...]) -> Sources:
+    return Sources(
+        [
+            (m.layout, spread(m.values, (*shape, m.layout.size)).reshape(1, -1, m.layout.size).mT)
+            for m in masses
+        ]
+    )
+
+
+def _as_mass(fused: Fused, like: Mass, shape: tuple[int, ...]) -> Mass:
+    return Mass(like.frame, fused.layout, fused.values.T.reshape(*shape, fused.layout.size))

@@ -1,0 +1,193 @@
+"""Multiply sources in turn, gathering the products that a rule cannot tell apart.
+
+A rule remembers one integer, its state, of the sets chosen so far: their intersection, their
+union, or both. The states that can be reached are worked out once for a batch. Nothing is
+subtracted, so a tiny mass is as accurate as a large one.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+from evifuse.belief.errors import TooLargeError
+from evifuse.belief.layout import Layout, covering, mask_array
+from evifuse.belief.sources import Fused, Sources
+from evifuse.belief.tiles import VALUES, kernel_for, reads, scratch, store, writes
+from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.threads import run_blocks
+
+MAX_PRODUCTS = 2**23
+WHOLE_SHARES = np.ones((0, 0))
+INDICES = reads(1, "int64").copy(layout="C")
+_WIDE_COST = 32  # Of planning with Python's integers rather than the machine's.
+_BLOCK_PRODUCTS = 2**22
+_PROBED_ROWS = 16
+
+Keys = NDArray[Any]
+Focal = tuple[bytes, ...]  # Each source's columns in use, in a form that a cache can hash.
+
+
+class Walk(NamedTuple):
+    """A rule's first state, how a set changes a state, and the set that a last state stands for."""
+
+    start: Keys
+    merge: Callable[[Keys, Keys], Keys]
+    finish: Callable[[Keys], Keys] = np.asarray
+
+
+class Steps(NamedTuple):
+    """Where each product goes.
+
+    `spans[s]` is (first, sets, offset, states) for source s. Its set j is the column
+    `columns[first + j]`, and takes state i to state `targets[offset + j * states + i]`.
+    """
+
+    spans: Ints
+    columns: Ints
+    targets: Ints
+
+
+def focal_columns(sources: Sources) -> Focal:
+    """The columns of the common layout on which each source has mass; none if it is never kept."""
+    focal: list[bytes] = []
+    for own, values in sources.parts:
+        used = values[:, :, :_PROBED_ROWS].any(axis=2)
+        if sources.rows > _PROBED_ROWS:
+            doubtful = np.flatnonzero(~used.all(axis=0))
+            used[:, doubtful] = values[:, doubtful].any(axis=2)
+        places = np.arange(own.size) if own is sources.layout else sources.layout.columns(own.masks)
+        focal.extend(places[columns].tobytes() for columns in used)
+    if sources.kept.size:
+        heard = sources.kept.any(axis=1)
+        return tuple(used if kept else b"" for used, kept in zip(focal, heard, strict=True))
+    return tuple(focal)
+
+
+def plan_steps(walk: Walk, sets: Keys, focal: Focal, *, skips: bool) -> tuple[Steps, Keys]:
+    """Return the steps and the last states. With `skips`, a further set changes no state."""
+    states, spans = walk.start, []
+    columns, targets = [np.zeros(0, dtype=np.int64)], [np.zeros(0, dtype=np.int64)]
+    limit = MAX_PRODUCTS // (_WIDE_COST if states.dtype == object else 1)
+    settled: dict[bytes, tuple[int, ...]] = {}  # Steps that lead back to the present states.
+    first = offset = 0
+    for used in focal:
+        if used in settled:
+            spans.append(settled[used])
+            continue
+        own = np.frombuffer(used, dtype=np.int64)
+        if (products := offset + len(states) * len(own)) > limit:
+            raise TooLargeError(
+                f"the first {len(spans) + 1:,} of {len(focal):,} sources already take "
+                f"{products:,} products of focal sets a row, and the limit is {limit:,}; use "
+                'fewer focal sets, or rule="average"'
+            )
+        reached = walk.merge(states, sets[own, None]).ravel()
+        if skips:
+            reached = np.concatenate([reached, states])
+        following, places = np.unique(reached, return_inverse=True)
+        spans.append((first, len(own), offset, len(states)))
+        settled = {**settled, used: spans[-1]} if np.array_equal(following, states) else {}
+        columns.append(own)
+        targets.append(places)
+        states, first, offset = following, first + len(own), offset + len(places)
+    table = np.array(spans, dtype=np.int64).reshape(-1, 4)
+    return Steps(table, np.concatenate(columns), np.concatenate(targets)), states
+
+
+def intersecting(classes: int, within: int = -1) -> Walk:
+    """Remember the intersection, starting from the set `within`."""
+    return Walk(mask_array([within & (1 << classes) - 1], classes), np.bitwise_and)
+
+
+def uniting(classes: int) -> Walk:
+    """Remember the union."""
+    return Walk(mask_array([0], classes), np.bitwise_or)
+
+
+def kept_shares(sources: Sources) -> Floats:
+    """1 for a source that is kept and 0 for one left out, or `WHOLE_SHARES` if all are kept."""
+    return sources.kept.astype(np.float64) if sources.kept.size else WHOLE_SHARES
+
+
+def multiply(sources: Sources, shares: Floats, rule: Callable[..., Walk], *settings: int) -> Fused:
+    """Follow `rule(classes, *settings)` through the sources.
+
+    Each source takes part with its share, of shape (sources, rows), and is skipped otherwise.
+    """
+    layout, steps, ends = _plan(
+        rule, settings, sources.layout, focal_columns(sources), shares.size > 0
+    )
+    out = np.empty((layout.size, sources.rows))
+    lines = max(layout.size, len(ends), int(steps.spans[:, 3].max(initial=0)))
+    products = int((steps.spans[:, 1] * steps.spans[:, 3]).sum())
+    run_blocks(
+        lambda rows: _multiply(
+            sources.stacked(rows), shares[:, rows], *steps, ends, lines, out[:, rows]
+        ),
+        sources.rows,
+        block_rows(sources, products),
+    )
+    return Fused(layout, out)
+
+
+def block_rows(sources: Sources, products: int) -> int:
+    """Rows for a thread to take at once: enough to fill vectors, if their copy is small."""
+    values = max(1, sources.count * sources.layout.size)
+    return max(1, min(max(64, _BLOCK_PRODUCTS // max(1, products)), 2**18 // values + 7))
+
+
+@lru_cache(maxsize=16)
+def _plan(
+    rule: Callable[..., Walk], settings: tuple[int, ...], common: Layout, focal: Focal, skips: bool
+) -> tuple[Layout, Steps, Ints]:
+    walk = rule(common.classes, *settings)
+    steps, states = plan_steps(walk, common.masks.astype(walk.start.dtype), focal, skips=skips)
+    masks = walk.finish(states).astype(common.masks.dtype)
+    layout = covering(common.classes, masks.tolist())
+    return layout, steps, layout.columns(masks)
+
+
+@kernel_for(VALUES, reads(2), reads(2, "int64"), INDICES, INDICES, INDICES, types.int64, writes(2))
+def _multiply(
+    values: Floats,
+    shares: Floats,
+    spans: Ints,
+    columns: Ints,
+    targets: Ints,
+    ends: Ints,
+    lines: int,
+    out: Floats,
+) -> None:
+    sources, _, rows = values.shape
+    width = max(1, min(rows, 64, max(8, 2**20 // lines // 8 * 8)))
+    before, after, mass = scratch(lines, width), scratch(lines, width), np.empty(width)
+    for start in range(0, rows, width):
+        count = min(width, rows - start)
+        before[0] = 1.0
+        for source in range(sources):
+            first, sets = spans[source, 0], spans[source, 1]
+            offset, states = spans[source, 2], spans[source, 3]
+            after[: spans[source + 1, 3] if source + 1 < sources else len(ends)] = 0.0
+            for j in range(sets + (shares.size > 0)):
+                for row in range(count):
+                    share = shares[source, start + row] if shares.size else 1.0
+                    if j == sets:
+                        mass[row] = 1 - share
+                    else:
+                        value = values[source, columns[first + j], start + row]
+                        mass[row] = share * value if share > 0 else 0.0
+                for state in range(states):
+                    target = targets[offset + j * states + state]
+                    for row in range(count):
+                        after[target, row] += before[state, row] * mass[row]
+            before, after = after, before
+        after[: len(out)] = 0.0
+        for state in range(len(ends)):
+            target = ends[state]
+            for row in range(count):
+                after[target, row] += before[state, row]
+        store(after[: len(out)], start, count, out)

@@ -1,0 +1,45 @@
+"""Denoeux's rules for sources that may share evidence: the least of the canonical weights."""
+
+import numpy as np
+
+from evifuse.belief.rules import singletons
+from evifuse.belief.rules.domain import require_ignorance, require_subnormal, vacuous_where_empty
+from evifuse.belief.rules.lattice import lattice_of
+from evifuse.belief.sources import Fused, Sources
+from evifuse.runtime.arrays import Floats
+
+
+def cautious(sources: Sources) -> Fused:
+    """w(A) = min w_i(A), over the conjunctive weights. The result is not normalised."""
+    require_ignorance(sources, "the cautious rule")
+    if not singletons.applies(sources.layout):
+        return _least_weights(sources, dual=False)
+    layout = singletons.with_empty(sources.layout.classes)
+    out = np.empty((layout.size, sources.rows))
+    sources.run(lambda values, kept, rows: singletons.cautious(values, kept, out[:, rows]))
+    return Fused(layout, out)
+
+
+def bold(sources: Sources) -> Fused:
+    """v(A) = min v_i(A), over the disjunctive weights."""
+    require_subnormal(sources, "the bold rule")
+    return _least_weights(sources, dual=True)
+
+
+def _least_weights(sources: Sources, *, dual: bool) -> Fused:
+    """The Moebius transform of log q is -log w, so the least weight is the greatest of those."""
+    lattice = lattice_of(sources.layout, dual=dual)
+    unheard = sources.kept_counts() == 0
+
+    def masses(rows: slice) -> Floats:
+        greatest = lattice.tile(rows, -np.inf)
+        for tile, absent in lattice.commonalities(sources, rows):
+            lattice.differences(np.log(tile, out=tile))[:, absent] = -np.inf
+            np.maximum(greatest, tile, out=greatest)
+        greatest[:, unheard[rows]] = 0
+        greatest[-1] = 0  # The top has no weight; it is set below, so that the masses sum to 1.
+        logs = lattice.sums(greatest)
+        logs -= logs[0].copy()
+        return lattice.differences(np.exp(logs, out=logs))
+
+    return vacuous_where_empty(sources, lattice.run(sources.rows, masses))
