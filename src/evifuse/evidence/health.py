@@ -18,6 +18,8 @@ BROKEN = 1e-6
 # Health is one half where a symptom is this many times as far above its median as its usual top.
 _TOLERANCE = 1.6
 _STEEPNESS = 4.0
+_STATES, _ROWS_PER_STATE = 12, 6
+_GLITCH_RANGES = 10
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,8 @@ class HealthMonitor:
     2. What the principal components leave unexplained.
     3. The mean distance of the columns from their means, in standard deviations capped at 3.
 
-    A row whose columns all read alike is broken too, unless training had such rows. Health also
-    falls with the share of columns missing.
+    A row whose columns all read alike is broken too, unless training had such rows or was too
+    short to rule them out. Health also falls with the share of columns missing.
     """
 
     whitening: Floats
@@ -69,7 +71,9 @@ class HealthMonitor:
         """
         moments = ClassMoments.of(columns.T, np.zeros(len(y), np.int64), 1)
         mean, scale = moments.overall_mean, moments.varies / moments.overall_sd
-        _, labels, nearest = class_clusters(components.T, y, 12, rng)
+        # With a state for every row, no scatter would be left, and any new row would look odd.
+        count = min(_STATES, len(y) // _ROWS_PER_STATE)
+        _, labels, nearest = class_clusters(components.T, y, count, rng)
         # A class that the training rows lack must not make the sensor look erratic.
         train = np.union1d(train, np.flatnonzero(~np.isin(nearest, nearest[train])))
         whitening, states = _geometry(components.T[train], nearest[train], len(labels))
@@ -80,7 +84,8 @@ class HealthMonitor:
             top = np.maximum(top, np.quantile(symptoms[:3, y == k], 0.9, axis=1))
         span = np.maximum(top - usual, np.maximum(0.2 * usual, 0.1)) * (1 + 10 / len(y))
         geometry = _geometry(components.T, nearest, len(labels))
-        return cls(*geometry, mean, scale, usual, span, not symptoms[4].any())
+        may_be_flat = symptoms[4].any() or _flat_by_chance(columns[moments.varies])
+        return cls(*geometry, mean, scale, usual, span, not may_be_flat)
 
     def __call__(self, columns: Floats, components: Floats, remainder: Floats) -> Floats:
         if len(columns) != len(self.mean):
@@ -90,6 +95,36 @@ class HealthMonitor:
         _symptoms(columns, self.mean, self.scale, whitened, self.states, remainder, symptoms)
         _health(symptoms, self.usual, self.span, bool(self.flat_is_broken), health)
         return health
+
+
+def without_glitches(readings: Floats, y: Ints) -> Floats:
+    """Training readings, with gaps in place of a few that lie wildly outside their column's range.
+
+    One such reading would stretch the range so far that no later fault could leave it. Readings
+    that make up more than a quarter of a class are that class's mark, and stay.
+    """
+    ordered, count = np.sort(readings.T), np.isfinite(readings).sum(0)
+    columns, trimmed = np.arange(len(ordered)), np.maximum(count // 100, 1)
+    low, high = ordered[columns, trimmed], ordered[columns, count - 1 - trimmed]
+    reach = np.where(high > low, _GLITCH_RANGES * (high - low), np.inf)
+    wild = (readings < low - reach) | (readings > high + reach)
+    for j in np.flatnonzero(wild.any(0)):
+        share = np.bincount(y, wild[:, j])[y] / np.bincount(y)[y]
+        wild[:, j] &= share <= 0.25
+    return np.where(wild, np.nan, readings)
+
+
+def _flat_by_chance(columns: Floats) -> bool:
+    """Whether coarse columns read alike now and then, too seldom for training to have shown it."""
+    levels = np.unique(columns[0])
+    chances = np.ones(len(levels))
+    for column in columns:
+        ordered = np.sort(column)
+        counts = ordered.searchsorted(levels, "right") - ordered.searchsorted(levels)
+        chances *= counts / len(column)
+        if chances.sum() < 0.002:
+            return False
+    return bool(chances.sum() * columns.shape[1] < 5)
 
 
 def _geometry(points: Floats, nearest: Ints, count: int) -> tuple[Floats, Floats]:

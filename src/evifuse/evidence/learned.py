@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 
 from evifuse.belief import Frame, Mass
 from evifuse.evidence.health import BROKEN
@@ -83,7 +84,9 @@ def _fit_reader(
         return reader, scores, np.isin(positions, found)
     if not len(y) or not (np.fmax.reduce(readings) > np.fmin.reduce(readings)).any():
         return Silent(), np.zeros((len(y), 1)), positions == 0
-    if kind is None:
+    # A classifier cannot be fitted to a sensor that is only ever present in one class.
+    lone_class = y.min() == y.max() and not isinstance(kind, str | FrozenEstimator)
+    if kind is None or lone_class:
         return *Measurements.fit(readings, y, folds, rng), np.isin(positions, y)
     if isinstance(kind, str):
         return *Categories.fit(readings, y, folds), np.isin(positions, y)

@@ -85,13 +85,8 @@ def fit_user_model(
     """Fit a clone, or take a frozen estimator as it is. Scores have a column per known class."""
     means = np.nansum(readings, 0) / np.maximum((~np.isnan(readings)).sum(0), 1)
     frozen = isinstance(estimator, FrozenEstimator)
-    if frozen and not hasattr(estimator, "feature_names_in_"):
-        names = None
-    elif frozen:
-        expected = list(estimator.feature_names_in_)
-        if names is not None and names != expected and set(names) == set(expected):
-            raise ValueError(f"its model was fitted on the columns in the order {expected}")
-        names = expected
+    if frozen:
+        names = _names_expected(estimator, names, readings.shape[1])
 
     def fitted(rows: Ints) -> Any:
         return clone(estimator).fit(as_table(readings[rows], means, names), labels[rows])
@@ -112,11 +107,35 @@ def fit_user_model(
     return model, held_out[:, order]
 
 
+def _names_expected(estimator: Any, names: list[str] | None, width: int) -> list[str] | None:
+    """The column names that a fitted model wants, if it can take this sensor's columns."""
+    if (wanted := getattr(estimator, "n_features_in_", width)) != width:
+        raise ValueError(f"its model was fitted on {wanted} columns, but it has {width}")
+    if not hasattr(estimator, "feature_names_in_"):
+        return None
+    expected = list(estimator.feature_names_in_)
+    ours, theirs = ([name.split(".", 1)[-1] for name in own] for own in (names or [], expected))
+    for given, fitted in ((names or [], expected), (ours, theirs)):
+        if given != fitted and sorted(given) == sorted(fitted):
+            raise ValueError(f"its model was fitted on the columns in the order {expected}")
+    return expected
+
+
+def class_name(label: Any) -> str:
+    """A class as text, the same for 2 and 2.0."""
+    return str(int(label) if isinstance(label, float | np.floating) and label % 1 == 0 else label)
+
+
 def match_classes(own: Any, classes: list[Any]) -> Ints:
     """The position among `classes` of each of a source's classes, by value or name; else -1."""
-    positions = {str(label): k for k, label in enumerate(classes)}
+    positions = {key(label): k for key in (class_name, str) for k, label in enumerate(classes)}
     positions |= {label: k for k, label in enumerate(classes)}
-    found = np.array([positions.get(label, positions.get(str(label), -1)) for label in own])
+    found = np.array(
+        [
+            next((positions[key] for key in keys if key in positions), -1)
+            for keys in ((label, str(label), class_name(label)) for label in own)
+        ]
+    )
     if (found < 0).all():
         raise ValueError(
             f"none of its classes {[str(label) for label in own]} is among the labels "

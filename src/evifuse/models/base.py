@@ -186,6 +186,8 @@ class SensorClassifier(Classifier, ABC):
         used = {j: texts[j] for columns in sensors.values() for j in columns if j in texts}
         declared = self._declared_categorical()
         columns = [j for sensor in declared or () for j in sensors.get(sensor, ())]
+        if declared is not None:
+            columns += [j for j in text.typed_categorical(X) if [j] in sensors.values()]
         categories = text.learn_categories(used, names, columns)
         if categories and declared is None:
             raise ValueError(

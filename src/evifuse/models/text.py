@@ -1,6 +1,7 @@
 """Text columns, as codes among their levels."""
 
 from collections.abc import Collection, Mapping, Sequence
+from datetime import date, time, timedelta
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -28,12 +29,24 @@ def text_columns(X: Any) -> dict[int, list[Any]]:
     }
 
 
+def typed_categorical(X: Any) -> list[int]:
+    """The positions of a data frame's columns of a categorical type, whatever their levels."""
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    dtypes = frame.schema.values() if isinstance(frame, nw.DataFrame) else ()
+    return [j for j, dtype in enumerate(dtypes) if dtype in (nw.Categorical, nw.Enum)]
+
+
 def learn_categories(
     texts: Mapping[int, list[Any]], names: Sequence[str], declared: Collection[int]
 ) -> Categories:
     """The levels of each text column that is declared categorical, or holds more than numbers."""
     categories = {}
     for j, values in texts.items():
+        if j not in declared and any(isinstance(v, date | time | timedelta) for v in values):
+            raise ValueError(
+                f"column {names[j]!r} holds dates or times; leave it out of `sensors`, or turn it "
+                "into numbers"
+            )
         levels = sorted({level for value in values if (level := _level(value)) is not None})
         words = [v for v in {v for v in values if isinstance(v, str)} if not _is_number(v)]
         if j not in declared and words and 2 * len(words) < len(levels):

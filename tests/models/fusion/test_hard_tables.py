@@ -82,3 +82,51 @@ def test_a_wide_table_with_real_gaps(fit, shared):
     verdict = fit(X[~test], y[~test], groups=table["group"][~test]).assess(X[test])
     assert (verdict.label == y[test]).mean() > 0.85
     assert verdict.decided.all()
+
+
+@pytest.mark.parametrize("rows", [8, 12])
+def test_a_dozen_rows_leave_ordinary_rows_decided(fit, rig, rows):
+    train = np.concatenate([np.flatnonzero(rig.y == k)[: rows // 4] for k in range(4)])
+    model = fit(rig.X[train], rig.y[train], rig.sensors)
+    assert model.assess(rig.X_test).decided.mean() > 0.98
+    assert not model.assess(rig.X_test + 30).decided.any()
+
+
+@pytest.mark.parametrize("rows", [60, 1500])
+def test_one_glitch_in_training_does_not_blind_health(fit, rig, rows):
+    X = rig.X[:rows].copy()
+    X[0], X[1] = 1e6, -9999
+    model = fit(X, rig.y[:rows], rig.sensors)
+    assert not model.assess(rig.X_test + 50).decided.any()
+    assert not model.assess(rig.X_test - 50).decided.any()
+    assert model.score(rig.X_test, rig.y_test) > 0.9
+
+
+def test_a_rare_class_far_out_is_no_glitch(fit):
+    rng = np.random.default_rng(0)
+    y = np.arange(1000) < 8
+    X, X_test = (rng.normal(size=(1000, 3)) + 500 * y[:, None] for _ in range(2))
+    assert fit(X, y).decide(X_test).label.tolist() == y.tolist()
+
+
+def test_coarse_columns_may_read_alike_by_chance(fit):
+    X = np.random.default_rng(0).integers(4, size=(200, 3))
+    X = X[np.ptp(X, axis=1) > 0][:30]
+    assert fit(X, X[:, 0] > 1, {"dials": range(3)}).assess([[1, 1, 1], [2, 2, 2]]).decided.all()
+
+
+@pytest.mark.parametrize("gap_width", [1, 4], ids=["rows", "cells"])
+def test_copies_with_different_gaps_are_one_voice(fit, rig, gap_width):
+    X = np.hstack([rig.X[:300, :8], rig.X[:300, :4]])
+    gaps = np.random.default_rng(0).random((300, 3 * gap_width)) < 0.25
+    X[gaps.repeat(4 // gap_width, axis=1)] = np.nan
+    model = fit(X, rig.y[:300], {"a": range(4), "b": range(4, 8), "copy": range(8, 12)})
+    assert model.twins_.voice.tolist() == [0, 1, 0]
+
+
+def test_alarms_for_different_rare_classes_are_not_twins():
+    y = np.zeros(10_000, int)
+    y[1:6], y[11:16] = 1, 2
+    X = np.column_stack([y == 1, y == 2]).astype(float)
+    model = FusionClassifier(joint=False, random_state=0).fit(X, y)
+    assert model.twins_.voice.tolist() == [0, 1]

@@ -5,7 +5,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
@@ -83,6 +83,8 @@ def test_a_typo_among_numbers_is_not_a_category(rig):
         ({"a": "categorical"}, "sensor 'a': a categorical column"),
         ({"a": ["w", "x", "y", "z"]}, "none of its classes"),
         ({"a": [0, 1, 2, 3]}, "not probabilities"),
+        ({"a": LinearRegression()}, "instance of a classifier"),
+        ({"a": LogisticRegression}, "instance of a classifier"),
     ],
 )
 def test_bad_evidence_is_named(rig, evidence, message):
@@ -111,3 +113,52 @@ def test_a_lambda_inside_a_wrapped_estimator_is_refused_at_once(rig, tmp_path):
     steps = make_pipeline(FunctionTransformer(lambda x: x - 10), LogisticRegression())
     with pytest.raises(ValueError, match=r"cannot save.*lambda"):
         save(FusionClassifier(TWO, evidence={"a": steps}).fit(rig.X, rig.y), tmp_path / "model")
+
+
+@pytest.mark.parametrize(("theirs", "ours"), [(float, str), (str, float), (int, str)])
+def test_a_class_is_the_same_as_a_number_and_as_text(rig, theirs, ours):
+    frozen = FrozenEstimator(LinearSVC().fit(rig.X_test[:, :4], rig.y_test.astype(theirs)))
+    model = FusionClassifier({"a": range(4)}, evidence={"a": frozen}, joint=False)
+    assert model.fit(rig.X, rig.y.astype(ours)).sensor_summary()["a"]["accuracy"] > 0.6
+
+
+def test_probabilities_of_a_sensor_with_a_dot_in_its_name(rig):
+    X = pd.DataFrame(np.eye(4)[rig.y], columns=[f"roof.cam.{name}" for name in NAMES])
+    model = FusionClassifier({"cam": X.columns}, evidence={"cam": "probabilities"}, joint=False)
+    assert model.fit(X, NAMES[rig.y]).score(X, NAMES[rig.y]) == 1
+
+
+def test_numbered_columns_that_are_mostly_absent_are_not_probabilities(rig):
+    X = pd.DataFrame(rig.X[:, :4], columns=[f"a.{k}" for k in range(4)])
+    model = FusionClassifier(joint=False).fit(X.iloc[:120].reindex(X.index), rig.y)
+    assert model.sensor_summary()["a"]["accuracy"] > 0.5
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"), [(["y", "x"], "in the order"), (["x", "y", "z"], "on 3 columns")]
+)
+def test_a_frozen_model_of_other_columns_is_refused(rig, columns, message):
+    seen = pd.DataFrame(rig.X[:, : len(columns)], columns=columns)
+    model = FusionClassifier(evidence={"a": FrozenEstimator(LinearSVC().fit(seen, rig.y))})
+    with pytest.raises(ValueError, match=message):
+        model.fit(pd.DataFrame(rig.X[:, :2], columns=["a.x", "a.y"]), rig.y)
+
+
+def test_an_estimator_whose_sensor_sees_one_class_says_nothing(rig):
+    X = rig.X.copy()
+    X[rig.y > 0, :4] = np.nan
+    model = FusionClassifier(TWO, evidence={"a": LogisticRegression()}, joint=False).fit(X, rig.y)
+    np.testing.assert_array_equal(model.sensor_masses(rig.X)["a"].class_plausibilities(), 1)
+
+
+def test_a_categorical_type_with_numbers_for_levels_is_categorical(rig):
+    X = pd.DataFrame({"mode": pd.Categorical(np.array([40, 7, 23, 8])[rig.y])})
+    model = FusionClassifier(joint=False, random_state=0).fit(X, rig.y)
+    assert model.decide(pd.DataFrame({"mode": [23, 22]})).label.tolist() == [2, None]
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame])
+def test_a_column_of_dates_is_named(rig, table):
+    X = table({"x": rig.X[:, 0], "when": np.arange(1500).astype("datetime64[ms]")})
+    with pytest.raises(ValueError, match="column 'when' holds dates"):
+        FusionClassifier().fit(X, rig.y)

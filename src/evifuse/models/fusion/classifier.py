@@ -1,14 +1,15 @@
 """The default model."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from evifuse.belief import Mass
+from evifuse.evidence.health import without_glitches
 from evifuse.evidence.learned import LearnedEvidence, learn_sensor
+from evifuse.evidence.scorers import Folds
 from evifuse.models.assessment import Assessment, Reports
 from evifuse.models.base import SensorClassifier
 from evifuse.models.folds import inner_folds, sample_rows
@@ -133,14 +134,11 @@ class FusionClassifier(SensorClassifier):
         )
 
     def fuse(self, reports: Reports) -> Assessment:
-        view = self._view(reports)
+        view = View.of(reports, self.feature_owner_)
         mass, agreement = self._pooled(view)
         proba, health = mass.pignistic(), view.health * agreement
-        # Dempster's K nears 1 as soon as sensors are many, so it would say nothing here.
-        chosen = np.take_along_axis(view.contour, proba.argmax(1)[None, None], 1)[:, 0]
-        dissent = (view.health * (1 - chosen / view.contour.max(1))).sum(0)
-        conflict = dissent / np.maximum(view.health.sum(0), 1)
-        return Assessment(self.classes_, proba, mass, conflict, health.T, _unlike(view.health))
+        conflict = view.conflict(proba.argmax(1))
+        return Assessment(self.classes_, proba, mass, conflict, health.T, view.unlike())
 
     def sensor_summary(self) -> dict[str, dict[str, float]]:
         """Each sensor's held-out accuracy alone, its reliability, and its exponent in the vote."""
@@ -165,36 +163,19 @@ class FusionClassifier(SensorClassifier):
         return [name for name, kind in kinds if isinstance(kind, str) and kind == "categorical"]
 
     def _fit(self, X: Floats, y: Ints, groups: Ints | None, rng: np.random.Generator) -> None:
-        names, chosen = feature_names(self), self.evidence or {}
-        if unknown := chosen.keys() - self.sensors_.keys():
+        if unknown := (self.evidence or {}).keys() - self.sensors_.keys():
             raise ValueError(f"evidence names {min(unknown)!r}, which is not a sensor")
         numbers_per_row = X.shape[1] + len(self.sensors_) * len(self.classes_)
         rows = sample_rows(y, min(max(20_000_000 // numbers_per_row, 5_000), MOST_ROWS), rng)
         X, y, self.n_rows_used_ = X[rows], y[rows], len(rows)
         folds = inner_folds(y, None if groups is None else groups[rows], 3, rng)
         centre_rng, *sensor_rngs = rng.spawn(1 + len(self.sensors_))
-
-        def learn(
-            job: tuple[str, np.random.Generator],
-        ) -> tuple[LearnedEvidence, Floats, Floats, Floats]:
-            sensor, own_rng = job
-            own = self.sensors_[sensor]
-            readings, own_names = X[:, own], [names[j] for j in own]
-            is_text = not self.categories_.keys().isdisjoint(own)
-            try:
-                kind = evidence_kind(
-                    chosen.get(sensor), own_names, readings, is_text, self.frame_.labels
-                )
-                given = own_names if hasattr(self, "feature_names_in_") else None
-                part, held_out = learn_sensor(kind, readings, given, y, folds, self.frame_, own_rng)
-            except ValueError as error:
-                raise ValueError(f"sensor {sensor!r}: {error}") from error
-            return part, *rehearse(part, readings, held_out, self.frame_, own_rng)
-
+        readings = [X[:, columns] for columns in self.sensors_.values()]
         with single_threaded_blas():
-            jobs = list(zip(self.sensors_, sensor_rngs, strict=True))
-            evidence, contour, health, features = zip(*run_each(learn, jobs), strict=True)
-            self.twins_ = Twins.find(list(features), np.array(health), y)
+            jobs = list(zip(self.sensors_, readings, sensor_rngs, strict=True))
+            learned = run_each(lambda job: self._learn(*job, y, folds), jobs)
+            evidence, contour, health, features = zip(*learned, strict=True)
+            self.twins_ = Twins.find(readings, list(features), np.array(health), y)
             self.feature_owner_ = np.repeat(
                 np.arange(len(features)), [len(own) * bool(self.joint) for own in features]
             )
@@ -206,6 +187,23 @@ class FusionClassifier(SensorClassifier):
         self.assurance_ = Assurance.of(trial.outcome.proba.T, trust.T, trial.y, trial.untouched)
         self.evidence_ = list(evidence)
 
+    def _learn(
+        self, sensor: str, readings: Floats, rng: np.random.Generator, y: Ints, folds: Folds
+    ) -> tuple[LearnedEvidence, Floats, Floats, Floats]:
+        """One sensor's part of the model, and what it says in the drills."""
+        columns, every_name = self.sensors_[sensor], feature_names(self)
+        names, chosen = [every_name[j] for j in columns], (self.evidence or {}).get(sensor)
+        is_text = not self.categories_.keys().isdisjoint(columns)
+        try:
+            kind = evidence_kind(chosen, names, readings, is_text, self.frame_.labels)
+            if not isinstance(kind, str | list):
+                readings = without_glitches(readings, y)
+            given = names if hasattr(self, "feature_names_in_") else None
+            part, held_out = learn_sensor(kind, readings, given, y, folds, self.frame_, rng)
+        except ValueError as error:
+            raise ValueError(f"sensor {sensor!r}: {error}") from error
+        return part, *rehearse(part, readings, held_out, self.frame_, rng)
+
     def _report(self, X: Floats, evidence: Any = None) -> Reports:
         seen = [
             part.observe(readings, self.frame_)
@@ -214,24 +212,6 @@ class FusionClassifier(SensorClassifier):
         masses, health, features = zip(*seen, strict=True)
         joint = np.concatenate(features).T if len(self.feature_owner_) else None
         return Reports(Mass.stack(masses, axis=1), np.array(health).T, joint)
-
-    def _view(self, reports: Reports) -> View:
-        features = (
-            np.empty((len(reports.health), 0)) if reports.features is None else reports.features
-        )
-        if features.shape[1] != len(self.feature_owner_):
-            raise ValueError(
-                "a joint model needs the sensors' readings, not only their masses; fit it with "
-                "joint=False (--decision-level)"
-            )
-        if self.feature_owner_.max(initial=0) >= reports.health.shape[1]:
-            raise ValueError("the features do not match the sensors")
-        # A node could claim certainty, which no mass made here has.
-        contour = np.maximum(
-            reports.masses.class_plausibilities().transpose(1, 2, 0), 0.005, order="C"
-        )
-        by_row = map(np.ascontiguousarray, (reports.health.T, features.T))
-        return View(contour, *by_row, self.feature_owner_)  # type: ignore[call-arg,arg-type]
 
     def _pooled(self, view: View) -> tuple[Mass, Floats]:
         """The fused mass, and each sensor's agreement with the rest.
@@ -244,22 +224,18 @@ class FusionClassifier(SensorClassifier):
         np.subtract(proba, proba.min(0), out=masses[:-1])
         masses[:-1] *= np.minimum(4 * view.health.max(0), 1)
         masses[-1] = np.maximum(1 - masses[:-1].sum(0), 0)
-        return Mass.from_singletons(self.frame_, masses.T, check=False), agreement[
-            self.twins_.voice
-        ]
+        mass = Mass.from_singletons(self.frame_, masses.T, check=False)
+        return mass, agreement[self.twins_.voice]
 
     def _combine(self, reports: Reports) -> Mass:
-        return self._pooled(self._view(reports))[0]
+        return self._pooled(View.of(reports, self.feature_owner_))[0]
 
     def _explain(self, X: Floats) -> tuple[Assessment, Ints, Floats]:
         reports = self._report(X)
-        seen, view = self.fuse(reports), self._view(reports)
+        seen, view = self.fuse(reports), View.of(reports, self.feature_owner_)
         contribution = np.zeros(seen.health.shape)
         for s in np.flatnonzero(view.health.any(1)):
-            without = replace(
-                view, health=view.health * (np.arange(len(view.health)) != s)[:, None]
-            )
-            proba = self._pooled(without)[0].pignistic()
+            proba = self._pooled(view.without(int(s)))[0].pignistic()
             contribution[:, s] = seen.confidence - proba[np.arange(len(X)), seen.choice]
         beliefs = reports.masses.class_plausibilities()
         known = np.array([part.calibration.known for part in self.evidence_])
@@ -269,9 +245,3 @@ class FusionClassifier(SensorClassifier):
     def _labels(self, choice: Ints) -> Any:
         """The classes at these indices; one past the last is None."""
         return np.fromiter([*self.frame_, None], object)[choice]
-
-
-def _unlike(health: Floats) -> Bools:
-    """Whether hardly any of the sensors present knows readings like these."""
-    unlike: Bools = health.sum(0) < 0.15 * (health > 0).sum(0)
-    return unlike

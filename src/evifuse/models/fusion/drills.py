@@ -1,7 +1,7 @@
 """Training rows with simulated faults, assembled from what each sensor said under each fault."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -35,9 +35,12 @@ def rehearse(
             copies.append(evidence.observe(fault(readings, readings, rng, size), frame))
         else:
             copies.append(absent)
-    contour = [copy.mass.class_plausibilities().T for copy in copies]
-    parts = contour, [copy.health for copy in copies], [copy.features for copy in copies]
-    return tuple(np.concatenate(part, -1, dtype=np.float32) for part in parts)  # type: ignore[return-value]
+    joined = partial(np.concatenate, axis=-1, dtype=np.float32)
+    return (
+        joined([copy.mass.class_plausibilities().T for copy in copies]),
+        joined([copy.health for copy in copies]),
+        joined([copy.features for copy in copies]),
+    )
 
 
 @dataclass(frozen=True)

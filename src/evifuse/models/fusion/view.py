@@ -1,13 +1,20 @@
 """What the fusion centre sees of the sensors, with duplicates merged."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from evifuse.runtime.arrays import Floats, Ints
+from evifuse.models.assessment import Reports
+from evifuse.models.folds import sample_rows
+from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.shapes import check_shapes
+
+# A node could claim certainty, which no mass made here has.
+_LEAST_PLAUSIBILITY = 0.005
+_UNLIKE_HEALTH = 0.15
+_LEAST_SHARED_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,45 @@ class View:
     health: Floats
     features: Floats
     owner: Ints
+
+    @classmethod
+    def of(cls, reports: Reports, owner: Ints) -> Self:
+        rows, sensors = reports.health.shape
+        features = np.empty((rows, 0)) if reports.features is None else reports.features
+        if features.shape[1] != len(owner):
+            raise ValueError(
+                "a joint model needs the sensors' readings, not only their masses; fit it with "
+                "joint=False (--decision-level)"
+            )
+        if owner.max(initial=0) >= sensors:
+            raise ValueError("the features do not match the sensors")
+        contour = reports.masses.class_plausibilities().transpose(1, 2, 0)
+        return cls(
+            np.maximum(contour, _LEAST_PLAUSIBILITY, order="C"),
+            np.ascontiguousarray(reports.health.T),
+            np.ascontiguousarray(features.T),
+            owner,
+        )
+
+    def conflict(self, choice: Ints) -> Floats:
+        """How strongly the healthy sensors, on average, prefer another class to each row's choice.
+
+        Dempster's K nears 1 as soon as sensors are many, so it would say nothing here.
+        """
+        chosen = np.take_along_axis(self.contour, choice[None, None], 1)[:, 0]
+        dissent = (self.health * (1 - chosen / self.contour.max(1))).sum(0)
+        conflict: Floats = dissent / np.maximum(self.health.sum(0), 1)
+        return conflict
+
+    def unlike(self) -> Bools:
+        """Whether hardly any of the sensors present knows readings like these."""
+        unlike: Bools = self.health.sum(0) < _UNLIKE_HEALTH * (self.health > 0).sum(0)
+        return unlike
+
+    def without(self, sensor: int) -> Self:
+        health = self.health.copy()
+        health[sensor] = 0
+        return replace(self, health=health)
 
     @cached_property
     def inputs(self) -> Floats:
@@ -78,20 +124,29 @@ class Twins:
         check_shapes(self, voice="sensors")
 
     @classmethod
-    def find(cls, features: list[Floats], health: Floats, y: Ints) -> Self:
-        """Twins agree to 3% of their spread, and their difference says nothing of the class."""
-        rows = np.linspace(0, len(y) - 1, min(len(y), 1000)).astype(int)
+    def find(cls, readings: list[Floats], features: list[Floats], health: Floats, y: Ints) -> Self:
+        """Twins have like features, or the same readings wherever both have one.
+
+        Each sensor's readings are (rows, columns) and its features (features, rows).
+        """
+        rows = sample_rows(y, 1000, np.random.default_rng(0))
         features, present, y = [own[:, rows] for own in features], health[:, rows] > 0, y[rows]
+        readings = [own[rows].T for own in readings]
         voice, leaders = np.empty(len(features), np.int64), list[int]()
         sizes = np.array([len(own) for own in features])
-        first = np.array([own[0] for own in features])
+        # The first feature and reading rule out most pairs, for all leaders at once.
+        first, first_read = (np.array([own[0] for own in part]) for part in (features, readings))
         for s, own in enumerate(features):
             both = present[leaders] & present[s]
-            apart = ((first[leaders] - own[0]) ** 2 * both).sum(1)
             shared = both.sum(1)
-            near = (sizes[leaders] == len(own)) & (apart <= 1e-3 * shared) & (shared >= 10)
+            near = ((first[leaders] - own[0]) ** 2 * both).sum(1) <= 1e-3 * shared
+            near |= ~(abs(first_read[leaders] - first_read[s]) > 0).any(1)
+            near &= (sizes[leaders] == len(own)) & (shared >= _LEAST_SHARED_ROWS)
             for v in np.flatnonzero(near):
-                if _alike(own[:, both[v]], features[leaders[v]][:, both[v]], y[both[v]]):
+                ours, theirs = own[:, both[v]], features[leaders[v]][:, both[v]]
+                if _alike(ours, theirs, y[both[v]]) or (
+                    _copies(readings[s], readings[leaders[v]]) and _aligned(ours, theirs)
+                ):
                     voice[s] = v
                     break
             else:
@@ -121,10 +176,21 @@ class Twins:
         return bool(self.voice.max() + 1 == len(self.voice))
 
 
+def _copies(a: Floats, b: Floats) -> bool:
+    """Whether readings are equal but for their gaps, which are enough to set the features apart."""
+    return a.shape == b.shape and not (abs(a - b) > 0).any()
+
+
+def _aligned(a: Floats, b: Floats) -> bool:
+    """Whether features mean the same, so that they can be averaged. Components may change sign."""
+    return bool(((a - b) ** 2).mean() < 0.5 * a.var(1).mean())
+
+
 def _alike(a: Floats, b: Floats, y: Ints) -> bool:
+    """Whether features agree to 3% of their spread, and the rest says nothing of the class."""
     difference = a - b
     scatter = (difference**2).mean()
-    if scatter > 1e-3 * min(a.var(1).mean(), 1):
+    if scatter >= 1e-3 * min(a.var(1).mean(), 1):
         return False
     between = sum((y == k).mean() * (difference[:, y == k].mean(1) ** 2).mean() for k in set(y))
     return bool(between <= (0.1 + 2 * len(set(y)) / len(y)) * scatter + 1e-12)
