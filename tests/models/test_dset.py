@@ -80,7 +80,12 @@ def test_an_expert_may_use_compound_sets_and_sees_only_present_rows():
 
 @pytest.mark.parametrize("rule", RULES)
 def test_any_rule_joins_the_sensors(rule):
-    model = DSETClassifier({"sepal": [0, 1], "petal": [2, 3]}, rule=rule, alpha=0.9).fit(X, y)
+    model = DSETClassifier({"sepal": [0, 1], "petal": [2, 3]}, rule=rule, alpha=0.9)
+    if not RULES[rule].classifies:
+        with pytest.raises(ValueError, match="rule must be one of"):
+            model.fit(X, y)
+        return
+    assert model.fit(X, y).score(X, y) > 0.85
     expected = combine(list(model.sensor_masses(X).values()), rule)
     np.testing.assert_allclose(model.predict_mass(X).as_dense(), expected.as_dense(), atol=1e-9)
 
