@@ -8,6 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 import evifuse
+from evifuse.cli.combine import combine
 from evifuse.cli.console import notice
 from evifuse.cli.evaluate import evaluate
 from evifuse.cli.fit import fit
@@ -47,7 +48,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (evaluate, fit, predict, inspect, reproduce):
+for command in (evaluate, fit, predict, inspect, combine, reproduce):
     app.command()(command)
 
 
