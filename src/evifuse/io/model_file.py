@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from evifuse.io import foreign
 from evifuse.io.atomic import replacing
 from evifuse.io.codec import ESTIMATORS, Arrays, decode, encode
+from evifuse.models.part import SensorPart
 from evifuse.runtime.extras import MissingExtraError
 
 FORMAT_VERSION = 1
@@ -21,16 +22,17 @@ _MANIFEST = "model.json"
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted evifuse estimator to `path`, replacing any old file in one step.
+    """Write a fitted estimator, or one sensor's part of it, replacing any old file in one step.
 
     Raises
     ------
     ValueError
         If the model holds something that is not data, such as a callable. The message names it.
     """
-    if type(model) not in ESTIMATORS.values():
+    if type(model) in ESTIMATORS.values():
+        check_is_fitted(model)
+    elif type(model) is not SensorPart:
         raise ValueError(f"save takes one of {', '.join(ESTIMATORS)}; got {type(model).__name__}")
-    check_is_fitted(model)
     arrays: Arrays = {}
     manifest = {"format": "evifuse", "version": FORMAT_VERSION, "model": encode(model, arrays)}
     with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
@@ -87,6 +89,9 @@ def _read_arrays(archive: zipfile.ZipFile) -> Arrays:
 
 def _checked(model: Any) -> Any:
     """Each part checks its own shapes; running one row shows that the parts fit together."""
+    if isinstance(model, SensorPart):
+        model.evidence.report(np.zeros((1, len(model.columns))), model.frame)
+        return model
     row = np.zeros((1, model.n_features_in_))
     with warnings.catch_warnings(action="ignore"):  # The row has no column names.
         if not hasattr(model, "predict_proba"):

@@ -120,7 +120,9 @@ class DSETClassifier(SensorClassifier):
             check_choice("decision, unless a classifier,", self.decision, ("elm", "pignistic"))
         check_positive("alpha", self.alpha, most=1)
         check_choice("synthesis", self.synthesis, ("credibility", "accuracy"))
-        check_choice("rule", self.rule, RULES)
+        check_choice("rule", self.rule, [name for name in RULES if RULES[name].classifies])
+        if self.rule == "cautious" and self.alpha == 1:
+            raise ValueError("the cautious rule needs mass on the whole frame; set alpha below 1")
         check_choice("scale", self.scale, SCALES)
 
     def _fit(self, X: Floats, y: Ints, groups: Ints | None, rng: np.random.Generator) -> None:
@@ -231,8 +233,10 @@ class DSETClassifier(SensorClassifier):
         return CalibratedClassifierCV(decision, ensemble=False)
 
     def _combine(self, reports: Reports) -> Mass:
-        present = reports.health > 0
-        return combine(reports.masses, self.rule, axis=1, where=present, on_conflict="ignorance")
+        masses, present = reports.masses, reports.health > 0
+        if reports.health.sum() < present.sum():  # Only a fusion centre's ageing gives fractions.
+            masses = masses.discount(reports.health)
+        return combine(masses, self.rule, axis=1, where=present, on_conflict="ignorance")
 
     def _fusion(self) -> Fusion:
         staged = super()._fusion()

@@ -27,7 +27,7 @@ class EvidentialKNNClassifier(SensorClassifier):
     n_neighbors : int
     alpha : float in (0, 1]
         The support from a neighbour at distance zero.
-    optimize : bool
+    optimise : bool
         Fit gamma to the error of held-out rows, as Zouhal and Denoeux do. A row is held out with
         its whole group. Otherwise gamma_k is 1 over the mean squared distance within class k.
     scale : {"standard", None}
@@ -44,14 +44,14 @@ class EvidentialKNNClassifier(SensorClassifier):
         *,
         n_neighbors: int = 5,
         alpha: float = 0.95,
-        optimize: bool = False,
+        optimise: bool = False,
         scale: str | None = "standard",
         random_state: Any = None,
     ) -> None:
         self.sensors = sensors
         self.n_neighbors = n_neighbors
         self.alpha = alpha
-        self.optimize = optimize
+        self.optimise = optimise
         self.scale = scale
         self.random_state = random_state
 
@@ -70,7 +70,7 @@ class EvidentialKNNClassifier(SensorClassifier):
     def _check_settings(self) -> None:
         check_count("n_neighbors", self.n_neighbors)
         check_positive("alpha", self.alpha, most=1)
-        check_choice("optimize", self.optimize, (False, True))
+        check_choice("optimise", self.optimise, (False, True))
         check_choice("scale", self.scale, ("standard", None))
 
     def _fit(self, X: Floats, y: Ints, groups: Ints | None, rng: np.random.Generator) -> None:
@@ -81,7 +81,7 @@ class EvidentialKNNClassifier(SensorClassifier):
         evidence = []
         for readings in self._by_sensor(X):
             part = NeighbourEvidence.fit(readings, y, *settings, scale=self.scale is not None)
-            if self.optimize:
+            if self.optimise:
                 part = part.tuned(groups[~np.isnan(readings[:, part.columns]).all(1)], rng)
             evidence.append(part)
         self.evidence_ = evidence

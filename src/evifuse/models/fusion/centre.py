@@ -83,7 +83,9 @@ class Centre:
             by_states = [proba]
         vote = Vote.fit(view, y, state_fit, (mix != picked) & (mix < real_rows), real_rows)
         voted, agreement = vote(view, state_fit)
-        asked = run_each(lambda part: _ask(part[0], part[1], agreement[:, part[2]]), parts)
+        asked = run_each(
+            lambda part: _ask(part[0], part[1], voted[:, part[2]], agreement[:, part[2]]), parts
+        )
         logs = _logs([voted, *by_states, *np.concatenate(asked, axis=2)])
 
         no_bias = np.zeros(len(voted))
@@ -100,7 +102,7 @@ class Centre:
         by_states, state_fit = self.states(view) if self.states else (None, None)
         voted, agreement = self.vote(view, state_fit)
         first = [voted] if by_states is None else [voted, by_states]
-        logs = _logs([*first, *_ask(self.sources, view, agreement)])
+        logs = _logs([*first, *_ask(self.sources, view, voted, agreement)])
         return Outcome(softmax(self.pool.scores(logs).T).T, agreement)
 
     @property
@@ -124,10 +126,20 @@ def _train_sources(
     return [{name: next(trained) for name in names} for _ in plans][::-1]
 
 
-def _ask(sources: dict[str, Source], view: View, agreement: Floats) -> list[Floats]:
+def _ask(sources: dict[str, Source], view: View, voted: Floats, agreement: Floats) -> list[Floats]:
     """Each source's probabilities. The networks spot liars better on their own."""
     checked = replace(view, health=view.health * agreement)
-    return [source(view if isinstance(source, Network) else checked) for source in sources.values()]
+    answers = {
+        name: source(view if isinstance(source, Network) else checked)
+        for name, source in sources.items()
+    }
+    if "reports" in answers:
+        # The network may never have met such faint masses, so it yields to the vote as they fade.
+        contrast = (view.health * (1 - view.contour.min(1) / view.contour.max(1))).sum(0)
+        answers["reports"] = voted + np.minimum(1.5 * contrast, 1) ** 3 * (
+            answers["reports"] - voted
+        )
+    return list(answers.values())
 
 
 def _logs(probabilities: list[Floats]) -> Floats:

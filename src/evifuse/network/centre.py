@@ -1,0 +1,266 @@
+"""The fusion centre: it holds each entity's newest evidence, and knows when to decide."""
+
+from collections import Counter, OrderedDict
+from collections.abc import Iterable
+from heapq import heapify, heappop, heappush
+from math import inf
+
+from evifuse.models.base import SensorClassifier
+from evifuse.models.part import SensorPart
+from evifuse.network.entity import Entity
+from evifuse.network.intake import Evidence, Intake
+from evifuse.network.messages import Decision, Message, RefusalError, parse, seconds
+from evifuse.network.numbering import Numbering
+from evifuse.network.settings import Settings
+from evifuse.network.verdicts import Judge, Round
+
+_ROUNDS_PER_CALL = 1024
+_ENTITY_BYTES = 1 << 30
+
+
+class FusionCentre:
+    """Fuses a stream of messages. It never reads a clock: each call is given `now`.
+
+    An entity's first new evidence opens a round. The round closes when every expected sensor has
+    reported, or at its deadline, and the decision uses all evidence that has not expired.
+    `decisions` fuses the closed rounds in a batch; how often it is called changes no result.
+
+    Attributes
+    ----------
+    entities : mapping of str to Entity
+    accepted, refused : Counter
+        Messages by sensor, and by the kind of their refusal.
+    numbering : Numbering
+        Its `lost` counts the messages that senders numbered and that never came.
+    changed : set of str, or None
+        If a set, it collects the entities whose state changes, for a journal.
+    """
+
+    def __init__(self, model: SensorClassifier, settings: Settings | None = None) -> None:
+        self.settings = settings = settings or Settings()
+        parts = SensorPart.all_of(model)
+        self.model, self.fingerprint = model, parts[0].model
+        self._intakes = [Intake(part, bool(getattr(model, "joint", False))) for part in parts]
+        self._positions = {part.sensor: s for s, part in enumerate(parts)}
+        self._on_change = self._mask(settings.on_change)
+        self._expected = self._mask(settings.expected or self._positions)
+        self._judge = Judge(model, self._intakes, settings)
+        entity_bytes = 32 * model.n_features_in_ + len(parts) * (200 + 32 * len(model.frame_))
+        self.max_entities = min(settings.max_entities, _ENTITY_BYTES // entity_bytes + 1)
+
+        self.entities: OrderedDict[str, Entity] = OrderedDict()
+        self.accepted: Counter[str] = Counter()
+        self.refused: Counter[str] = Counter()
+        self.forgotten = 0
+        self.numbering = Numbering()
+        self.changed: set[str] | None = None
+        self._now = -inf
+        self._alarms: list[tuple[float, str]] = []
+        self._closed: list[Round] = []
+
+    def receive(
+        self,
+        payload: bytes,
+        now: float | None = None,
+        *,
+        origin: tuple[str, str] | None = None,
+        repeated: bool = False,
+    ) -> RefusalError | None:
+        """Take one JSON message. Returns why it changed nothing, or None if it was accepted.
+
+        Parameters
+        ----------
+        now : float, optional
+            The arrival time. Without it, as in a replay, the message's `received` serves, or else
+            the latest `time` of its entity, which then keeps a clock of its own.
+        origin : (entity, sensor), optional
+            What the topic says. The message may not claim otherwise.
+        repeated : bool
+            Whether the broker retained or redelivered it, in which case it must carry its time.
+        """
+        try:
+            message = parse(payload, self.settings.max_message_bytes)
+            if origin is not None:
+                _identify(message, *origin)
+            if now is None and message.received is not None:
+                now = seconds(message.received)
+            if now is not None:
+                self.advance(now)
+                now = self._now
+            self._take(message, now, repeated)
+        except RefusalError as refusal:
+            self.refused[refusal.kind] += 1
+            return refusal.with_traceback(None)
+        return None
+
+    def advance(self, now: float) -> None:
+        """Let time pass, closing rounds at their deadlines and noticing silence."""
+        self._now = now = max(now, self._now)
+        alarms = self._alarms
+        while alarms and alarms[0][0] <= now:
+            alarm, key = heappop(alarms)
+            if (entity := self.entities.get(key)) is not None and entity.alarm == alarm:
+                entity.alarm = inf
+                self._catch_up(key, entity, alarm)
+                if key in self.entities:
+                    self._set_alarm(key, entity, min(entity.due, self._silence(entity)))
+
+    def finish(self) -> None:
+        """At the end of the input, close every open round as its deadline would."""
+        for entity in sorted(
+            (e for e in self.entities.values() if e.due < inf), key=lambda e: e.due
+        ):
+            self._close(entity, entity.due)
+
+    def decisions(self) -> list[Decision]:
+        """The decisions that have fallen due since the last call, in order."""
+        closed, self._closed = self._closed, []
+        return [
+            decision
+            for start in range(0, len(closed), _ROUNDS_PER_CALL)
+            for decision in self._judge.decide(closed[start : start + _ROUNDS_PER_CALL])
+        ]
+
+    def restore(self, entities: Iterable[Entity], now: float) -> None:
+        """Take up a journal's state. Open rounds wait afresh, for the messages queued meanwhile."""
+        for entity in sorted(entities, key=lambda entity: entity.clock):
+            if entity.due < inf:
+                entity.due = max(entity.due, now + self.settings.deadline)
+            key, entity.alarm = str(entity.name), inf
+            self.entities[key] = entity
+            self._set_alarm(key, entity, min(entity.due, self._silence(entity)))
+
+    def _take(self, message: Message, now: float | None, repeated: bool) -> None:
+        name, sensor, settings = message.entity, message.sensor, self.settings
+        if name is None or sensor is None:
+            raise RefusalError("malformed", "it needs an entity and a sensor")
+        if (s := self._positions.get(sensor)) is None:
+            raise RefusalError("unknown sensor", repr(sensor))
+        if message.time is not None:
+            time = seconds(message.time)
+        elif now is not None and not repeated:
+            time = now
+        else:
+            raise RefusalError("malformed", "it has no time, and when it arrived is not known")
+        if message.seq is not None:
+            self.numbering.see((sensor, message.node), message.seq, time)
+        evidence = self._intakes[s].evidence(message, time)
+
+        key, shared = str(name), now is not None
+        entity = self.entities.get(key)
+        if now is None:
+            now = time if entity is None else max(time, entity.clock)
+        if time > now + settings.max_skew:
+            raise RefusalError("clock ahead", f"sensor {sensor!r} is {time - now:.6g} s ahead")
+        if time + settings.max_age <= now and not self._on_change >> s & 1:
+            raise RefusalError("expired", f"it was measured {now - time:.6g} s before it arrived")
+        if entity is not None:
+            if (old := entity.held[s]) is not None and time <= old.time:
+                _check_newer(evidence, old)
+            if not shared and now > entity.clock:
+                self._catch_up(key, entity, now)
+                entity = self.entities.get(key)
+        if entity is None:
+            entity = self._add(key, Entity(name, [None] * len(self._intakes), now))
+        self.entities.move_to_end(key)
+        self.accepted[sensor] += 1
+        if self.changed is not None:
+            self.changed.add(key)
+
+        entity.held[s], entity.clock, entity.shared, entity.silent = evidence, now, shared, False
+        if entity.due == inf:
+            self._open(key, entity, time, now)
+        entity.reported |= 1 << s
+        if not self._expected & ~entity.reported:
+            self._close(entity, now)
+            entity.reported = 0
+
+    def _add(self, key: str, entity: Entity) -> Entity:
+        while len(self.entities) >= self.max_entities:
+            oldest_key, oldest = next(iter(self.entities.items()))
+            if oldest.due < inf:
+                self._close(oldest, oldest.clock)
+            if oldest.shared:  # Its silence would now go unnoticed.
+                self._closed.append(
+                    Round(oldest, tuple(oldest.held), oldest.clock, "too many entities")
+                )
+            self._drop(oldest_key)
+            self.forgotten += 1
+        self.entities[key] = entity
+        return entity
+
+    def _open(self, key: str, entity: Entity, time: float, now: float) -> None:
+        if (
+            time > entity.decided_up_to
+        ):  # Otherwise it is a straggler, and completes the last round.
+            entity.reported = 0
+        if self._on_change:
+            held = sum(1 << s for s, evidence in enumerate(entity.held) if evidence)
+            entity.reported |= self._on_change & held
+        entity.due = now + self.settings.deadline
+        self._set_alarm(key, entity, entity.due)
+
+    def _close(self, entity: Entity, now: float) -> None:
+        self._closed.append(Round(entity, tuple(entity.held), now))
+        entity.due = inf
+        entity.decided_up_to = max([evidence.time for evidence in entity.held if evidence])
+        entity.silent = self._silence(entity) <= now
+
+    def _catch_up(self, key: str, entity: Entity, now: float) -> None:
+        """Do what fell due for one entity up to `now`."""
+        closed = len(self._closed)
+        if entity.due <= now:
+            self._close(entity, entity.due)
+        if (silence := self._silence(entity)) <= now:
+            self._close(entity, silence)
+        if len(self._closed) > closed and self.changed is not None:
+            self.changed.add(key)
+        lasting = (e for s, e in enumerate(entity.held) if self._on_change >> s & 1)
+        if entity.silent and not any(lasting):
+            self._drop(key)
+
+    def _silence(self, entity: Entity) -> float:
+        """When the last evidence that ages will expire; never, in a round or after silence."""
+        if entity.silent or entity.due < inf:
+            return inf
+        if not self._on_change:
+            return entity.decided_up_to + self.settings.max_age
+        ageing = [e.time for s, e in enumerate(entity.held) if e and not self._on_change >> s & 1]
+        return max(ageing, default=inf) + self.settings.max_age
+
+    def _set_alarm(self, key: str, entity: Entity, when: float) -> None:
+        """Wake the entity by `when`. An alarm that proves early is simply set again."""
+        if entity.shared and when < entity.alarm:
+            entity.alarm = when
+            heappush(self._alarms, (when, key))
+            if len(self._alarms) > 2 * len(self.entities) + 1000:  # Clear out superseded alarms.
+                self._alarms[:] = [(e.alarm, k) for k, e in self.entities.items() if e.alarm < inf]
+                heapify(self._alarms)
+
+    def _drop(self, key: str) -> None:
+        del self.entities[key]
+        if self.changed is not None:
+            self.changed.add(key)
+
+    def _mask(self, sensors: Iterable[str]) -> int:
+        if unknown := set(sensors) - self._positions.keys():
+            known = ", ".join(self._positions)
+            raise ValueError(f"the model has no sensor {min(unknown)!r}; it has {known}")
+        return sum(1 << self._positions[sensor] for sensor in set(sensors))
+
+
+def _identify(message: Message, entity: str, sensor: str) -> None:
+    if message.sensor not in (None, sensor) or str(message.entity or entity) != entity:
+        claim = f"{message.sensor!r} of {message.entity!r}"
+        raise RefusalError("wrong topic", f"it claims to be {claim}, not {sensor!r} of {entity!r}")
+    if not 0 < len(entity) <= 256:
+        raise RefusalError("malformed", "an entity's name has 1 to 256 characters")
+    message.entity, message.sensor = entity, sensor
+
+
+def _check_newer(new: Evidence, old: Evidence) -> None:
+    """Of two messages with one time, the later is the one with the higher number."""
+    if new.time < old.time:
+        raise RefusalError("superseded", "the sensor has sent newer evidence")
+    if new.seq is None or old.seq is None or new.seq <= old.seq:
+        raise RefusalError("duplicate", "the sensor has already reported for this time")

@@ -1,0 +1,126 @@
+"""Check a message against the model, and reduce it to the evidence that the centre holds."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from evifuse.belief.layout import Layout
+from evifuse.evidence.readers import Categories
+from evifuse.models import text
+from evifuse.models.part import SensorPart
+from evifuse.network.messages import Message, RefusalError, Value
+
+# The forms of evidence. These numbers are part of the journal's format.
+UNAVAILABLE, READINGS, OWN_MASS, SINGLETONS = range(4)
+_NO_READING = frozenset({"unavailable", "unknown", "none", "null", "nan", "na", ""})
+_USUAL_CONFIDENCE = 0.8
+
+
+class Evidence(Struct, array_like=True, gc=False):
+    """`numbers` are readings, masses on the sensor's own sets, or on the singletons and frame."""
+
+    time: float
+    seq: int | None
+    form: int
+    numbers: list[float | None]
+    health: float = 1.0
+
+
+class Intake:
+    """Takes one sensor's messages."""
+
+    def __init__(self, part: SensorPart, joint: bool) -> None:
+        self.part, self.joint = part, joint
+        self._width = len(part.columns)
+        self._classes = {str(label): k for k, label in enumerate(part.frame)}
+        self._categorical = isinstance(getattr(part.evidence, "reader", None), Categories)
+        self._numeric = part.levels is None
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The sets on which this sensor's part of the model puts its masses."""
+        return self.part.evidence.report(np.zeros((1, self._width)), self.part.frame)[0].layout
+
+    def evidence(self, message: Message, time: float) -> Evidence:
+        values, says, mass, label = message.values, message.says, message.mass, message.label
+        if (values is None) + (says is None) + (mass is None) + (label is None) != 3:
+            raise RefusalError("malformed", "it needs exactly one of values, says, mass and label")
+        if values is not None or (label is not None and self._categorical):
+            readings = self.readings(label if values is None else values)
+            return Evidence(time, message.seq, READINGS if readings else UNAVAILABLE, readings)
+        if label is not None and str(label) not in self._classes and _is_no_reading(label):
+            return Evidence(time, message.seq, UNAVAILABLE, [])
+        if self.joint:
+            raise RefusalError(
+                "needs readings",
+                "a joint model takes raw readings only; fit with --decision-level to fuse masses",
+            )
+        made_by, health, masses = says or (message.model, message.health, self._masses(message))
+        if made_by != self.part.model and made_by is not None:
+            raise RefusalError("other model", f"made by model {made_by}, not {self.part.model}")
+        if health == 0:
+            return Evidence(time, message.seq, UNAVAILABLE, [])
+        size = self.layout.size if says else len(self._classes) + 1
+        if len(masses) != size or abs(sum(masses) - 1) > 0.01:
+            raise RefusalError("bad mass", f"expected {size} masses that sum to 1, got {masses}")
+        return Evidence(time, message.seq, OWN_MASS if says else SINGLETONS, masses, health)  # type: ignore[arg-type]
+
+    def readings(self, values: Any) -> list[float | None]:
+        """A number or None for each column, or an empty list if there is no reading at all."""
+        if type(values) is list and len(values) == self._width and self._numeric:
+            try:
+                sum(values)  # The quickest way to learn that all are numbers.
+            except TypeError:
+                pass
+            else:
+                return values
+        if isinstance(values, dict):
+            values = self._in_order(values)
+        elif not isinstance(values, list):
+            values = [values] * (self._width if _is_no_reading(values) else 1)
+        if len(values) != self._width:
+            raise RefusalError("bad readings", f"expected {self._width} values, got {len(values)}")
+        numbers = [self._number(value) for value in values]
+        return numbers if any(number is not None for number in numbers) else []
+
+    def _in_order(self, by_name: dict[str, Value]) -> Sequence[Value]:
+        columns = self.part.columns
+        full = {name.removeprefix(f"{self.part.sensor}."): name for name in columns}
+        named = {full.get(name, name): value for name, value in by_name.items()}
+        if unknown := named.keys() - columns:
+            raise RefusalError("bad readings", f"the sensor has no column {min(unknown)!r}")
+        return [named.get(name) for name in columns]
+
+    def _number(self, value: Value) -> float | None:
+        if (levels := self.part.levels) is not None:
+            code = float(text.encode([value], levels)[0])
+            return code if code >= 0 or not _is_no_reading(value) else None
+        if value is None or _is_no_reading(value):
+            return None
+        try:
+            if np.isfinite(number := float(value)):
+                return number
+        except ValueError:
+            pass
+        raise RefusalError("bad readings", f"{value!r} is not a finite number")
+
+    def _masses(self, message: Message) -> list[float]:
+        if isinstance(message.mass, list):
+            return message.mass
+        by_class = message.mass
+        if by_class is None:
+            usual = min(getattr(self.part.evidence, "accuracy", _USUAL_CONFIDENCE), 0.99)
+            by_class = {
+                str(message.label): usual if message.confidence is None else message.confidence
+            }
+        if unknown := by_class.keys() - self._classes.keys():
+            raise RefusalError("unknown class", repr(min(unknown)))
+        masses = [by_class.get(name, 0.0) for name in self._classes]
+        return [*masses, max(1 - sum(masses), 0.0)]
+
+
+def _is_no_reading(value: object) -> bool:
+    return value is None or (isinstance(value, str) and value.strip().lower() in _NO_READING)

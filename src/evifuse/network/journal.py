@@ -1,0 +1,110 @@
+"""The centre's state and its undelivered decisions, in SQLite.
+
+The journal holds the current state, not a history, so it is bounded as the entities are.
+"""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from evifuse.network.centre import FusionCentre
+from evifuse.network.entity import Entity
+from evifuse.network.messages import Decision
+
+FORMAT_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"evif")
+_SCHEMA = f"""
+    BEGIN;
+    CREATE TABLE model (fingerprint TEXT NOT NULL);
+    CREATE TABLE entities (name TEXT PRIMARY KEY, state BLOB NOT NULL);
+    CREATE TABLE outbox (number INTEGER PRIMARY KEY AUTOINCREMENT, decision BLOB NOT NULL);
+    PRAGMA application_id = {_APPLICATION_ID};
+    PRAGMA user_version = {FORMAT_VERSION};
+    COMMIT;
+"""
+# The outbox's number for a decision, and the decision.
+Posting = tuple[int, Decision]
+
+
+class Journal:
+    """Opens or creates the journal at `path`, and restores `centre` from it as of `now`.
+
+    Raises
+    ------
+    ValueError
+        If the file is no journal, is newer, belongs to another model, or is in use.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], centre: FusionCentre, now: float) -> None:
+        self._centre, self._delivered = centre, list[int]()
+        try:
+            self._database = sqlite3.connect(path, timeout=1)
+        except sqlite3.Error as error:
+            raise ValueError(f"cannot use the journal {path}: {error}") from error
+        try:
+            self._prepare()
+            states = self._database.execute("SELECT state FROM entities")
+            centre.restore([msgspec.msgpack.decode(state, type=Entity) for (state,) in states], now)
+        except (sqlite3.Error, msgspec.DecodeError, ValueError) as error:
+            self._database.close()
+            cause = "another centre is using it" if "locked" in str(error) else error
+            raise ValueError(f"cannot use the journal {path}: {cause}") from error
+        centre.changed = set()
+
+    def commit(self, decisions: Sequence[Decision]) -> list[Posting]:
+        """Store the centre's changes and its new decisions in one transaction, flushed to disk.
+
+        Call it after `centre.decisions()`. Only then may the messages be acknowledged.
+        """
+        entities, changed = self._centre.entities, self._centre.changed or set()
+        if not (changed or decisions or self._delivered):
+            return []
+        states = [
+            (key, msgspec.msgpack.encode(entities[key])) for key in changed if key in entities
+        ]
+        dropped = [(key,) for key in changed if key not in entities]
+        with self._database as database:
+            database.executemany("REPLACE INTO entities VALUES (?, ?)", states)
+            database.executemany("DELETE FROM entities WHERE name = ?", dropped)
+            database.executemany("DELETE FROM outbox WHERE number = ?", zip(self._delivered))
+            insert = "INSERT INTO outbox (decision) VALUES (?)"
+            postings = [
+                (database.execute(insert, [msgspec.json.encode(decision)]).lastrowid or 0, decision)
+                for decision in decisions
+            ]
+        changed.clear()
+        self._delivered.clear()
+        return postings
+
+    def undelivered(self) -> list[Posting]:
+        """The stored decisions that the broker is not known to have, oldest first."""
+        rows = self._database.execute("SELECT number, decision FROM outbox ORDER BY number")
+        return [(number, msgspec.json.decode(text, type=Decision)) for number, text in rows]
+
+    def delivered(self, numbers: Iterable[int]) -> None:
+        """Let the next commit drop these decisions. Until then a crash only repeats them."""
+        self._delivered.extend(numbers)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _prepare(self) -> None:
+        database, fingerprint = self._database, self._centre.fingerprint
+
+        def ask(query: str) -> object:
+            return (database.execute(query).fetchone() or [None])[0]
+
+        database.execute("PRAGMA locking_mode = EXCLUSIVE")
+        if not ask("SELECT count(*) FROM sqlite_master"):
+            database.executescript(_SCHEMA)
+        if ask("PRAGMA application_id") != _APPLICATION_ID:
+            raise ValueError("it is some other program's database")
+        if (version := ask("PRAGMA user_version")) != FORMAT_VERSION:
+            raise ValueError(f"it has format {version}, newer than this evifuse reads")
+        if ask("SELECT fingerprint FROM model") not in (None, fingerprint):
+            raise ValueError("it holds evidence for another model; use a new journal")
+        database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+        with database:
+            database.execute("REPLACE INTO model (rowid, fingerprint) VALUES (1, ?)", [fingerprint])

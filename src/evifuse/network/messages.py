@@ -1,0 +1,112 @@
+"""What nodes send, and what the centre answers. Each is one JSON object."""
+
+import re
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+Name = Annotated[str, Meta(min_length=1, max_length=256)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Whole = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+Value = float | str | bool | None
+
+
+class Message(Struct, omit_defaults=True, gc=False):
+    """One sensor's word on one entity: `values`, `says`, `mass` or `label`.
+
+    Attributes
+    ----------
+    time : float or str
+        When it was measured, in epoch seconds or ISO 8601 (UTC unless it has an offset).
+    values : list, dict or one value
+        Raw readings, in the order of the sensor's columns or by their names.
+    says : (model, health, masses)
+        A node's compact report, from its part of the model with this fingerprint.
+    mass : list or dict
+        The masses of each class and then the frame; or by class, with the rest on the frame.
+    label : a class
+    health, confidence : float
+        The sensor's own health, and the support that a `label` deserves.
+    node, seq
+        The sender, if a sensor has several, and the number of this message among the sender's.
+    received : float or str
+        When it arrived. Only a replay reads this.
+    """
+
+    entity: Name | Whole | None = None
+    sensor: Name | None = None
+    time: float | str | None = None
+    received: float | str | None = None
+    values: list[Value] | dict[str, Value] | Value = None
+    says: tuple[str, Share, list[Share]] | None = None
+    mass: list[Share] | dict[str, Share] | None = None
+    label: int | Value = None
+    health: Share = 1.0
+    confidence: Share | None = None
+    model: Name | None = None
+    node: Name | None = None
+    seq: Whole | None = None
+
+
+class Decision(Struct, gc=False):
+    """The centre's answer for one entity.
+
+    Attributes
+    ----------
+    time : float
+        That of the newest measurement used, or of the expiry that ended in silence.
+    label : a class, or None
+        With None, `reason` says why.
+    sensors, missing, distrusted : tuple of str
+        The sensors with live evidence, those without, and those of the first with health under 0.5.
+    id : str
+        The same whenever this decision is delivered again.
+    """
+
+    entity: str | int
+    time: float
+    label: Any
+    confidence: float | None
+    conflict: float
+    sensors: tuple[str, ...]
+    missing: tuple[str, ...]
+    distrusted: tuple[str, ...]
+    reason: str | None
+    id: str
+
+
+class RefusalError(ValueError):
+    """Why a message changes nothing. `kind` is one of a few fixed phrases, to count by."""
+
+    def __init__(self, kind: str, detail: str) -> None:
+        super().__init__(f"{kind}: {detail[:200]}")
+        self.kind = kind
+
+
+_decode = msgspec.json.Decoder(Message).decode
+# Python's json module writes a missing number as NaN, which is not JSON.
+_BARE_NAN = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|NaN')
+
+
+def parse(payload: bytes, max_bytes: int) -> Message:
+    if len(payload) > max_bytes:
+        raise RefusalError("oversized", f"more than {max_bytes:,} bytes")
+    if b"NaN" in payload:
+        payload = _BARE_NAN.sub(lambda found: found[1] or b"null", payload)
+    try:
+        return _decode(payload)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise RefusalError("malformed", str(error)) from None
+
+
+def seconds(time: float | str) -> float:
+    """Epoch seconds, from themselves or from ISO 8601."""
+    if not isinstance(time, str):
+        return time
+    try:
+        moment = datetime.fromisoformat(time)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        raise RefusalError("malformed", f"{time!r} is neither a number nor ISO 8601") from None

@@ -1,0 +1,48 @@
+"""When a fusion centre decides, and what it refuses."""
+
+from dataclasses import dataclass
+
+from evifuse.runtime.options import check_count, check_positive
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Times are in seconds.
+
+    Attributes
+    ----------
+    deadline : float
+        How long after an entity's first new evidence to wait for the other sensors.
+    max_age : float
+        Evidence counts fully for half this long after its measurement, then fades, and expires.
+    max_skew : float
+        A message dated further than this past its arrival is refused.
+    expected : tuple of str, optional
+        The sensors to wait for; by default, all.
+    on_change : tuple of str
+        Sensors that report only on change. Their evidence never ages, and is not waited for twice.
+    hysteresis : int
+        How many decisions in a row a new class must win to replace the current one.
+    max_entities : int
+        Past this many, the longest silent entity is forgotten.
+    max_message_bytes : int
+    """
+
+    deadline: float = 1.0
+    max_age: float = 60.0
+    max_skew: float = 30.0
+    expected: tuple[str, ...] | None = None
+    on_change: tuple[str, ...] = ()
+    hysteresis: int = 1
+    max_entities: int = 100_000
+    max_message_bytes: int = 65_536
+
+    def __post_init__(self) -> None:
+        for name in ("deadline", "max_age", "max_skew"):
+            check_positive(name, getattr(self, name), most=1e12)
+        for name in ("hysteresis", "max_entities", "max_message_bytes"):
+            check_count(name, getattr(self, name))
+        if self.deadline >= self.max_age:
+            raise ValueError(
+                "deadline must be less than max_age, or evidence expires while it waits"
+            )

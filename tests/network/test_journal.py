@@ -1,0 +1,47 @@
+import sqlite3
+
+import pytest
+from sklearn.base import clone
+
+from evifuse.network.journal import Journal
+
+
+def test_a_restart_keeps_state_times_and_undelivered_decisions(site, tmp_path):
+    before = site()
+    journal = Journal(tmp_path / "journal", before.centre, 0)
+    before.all_send(0, entity="sent"), before.all_send(0, entity="unsent")
+    before.send("radar", 0, entity="open")
+    sent, unsent = journal.commit(before.centre.decisions())
+    journal.delivered([sent[0]])
+    journal.commit([])
+    journal.close()
+
+    after = site()
+    journal = Journal(tmp_path / "journal", after.centre, 20)
+    assert journal.undelivered() == [unsent]
+    assert after.send("radar", 0, entity="sent", now=20) == "duplicate"
+    after.send("camera", 0, entity="open", now=20), after.send("sound", 0, entity="open", now=20)
+    assert [(d.entity, d.missing) for d in after.centre.decisions()] == [("open", ())]
+    journal.commit(silence := after.at(60))
+    assert [d.label for d in silence] == [None] * 3
+    journal.close()
+
+    Journal(tmp_path / "journal", (last := site()).centre, 61).close()
+    assert not last.centre.entities
+
+
+def test_a_wrong_journal_is_refused_and_left_alone(site, model, traffic, tmp_path):
+    journal = Journal(tmp_path / "journal", site().centre, 0)
+    with pytest.raises(ValueError, match="another centre"):
+        Journal(tmp_path / "journal", site().centre, 0)
+    journal.close()
+    other = clone(model).set_params(random_state=1).fit(*traffic)
+    with pytest.raises(ValueError, match="another model"):
+        Journal(tmp_path / "journal", site(other).centre, 0)
+    sqlite3.connect(tmp_path / "shop").executescript("CREATE TABLE orders (n)").connection.close()
+    (tmp_path / "notes").write_text("Not a database, but long enough to be taken for one. " * 9)
+    for path in (tmp_path / "shop", tmp_path / "notes"):
+        content = path.read_bytes()
+        with pytest.raises(ValueError, match="database"):
+            Journal(path, site().centre, 0)
+        assert path.read_bytes() == content
