@@ -26,7 +26,7 @@ FORMS = {
 
 @st.composite
 def masses(draw, labels=NAMES, shapes=((), (3,), (2, 2))):
-    frame = Frame(draw(st.lists(labels, min_size=1, max_size=5, unique_by=(str, lambda x: x))))
+    frame = Frame(draw(st.lists(labels, min_size=1, max_size=7, unique_by=(str, lambda x: x))))
     kind = draw(st.sampled_from(["singletons", "dense", "sparse"]))
     rng = np.random.default_rng(draw(st.integers(0, 1000)))
     return random_mass(rng, frame, kind, draw(st.sampled_from(shapes)))
@@ -75,6 +75,13 @@ def test_likelihoods_and_possibilities_match_pyds():
     for row, found in zip(rows, Mass.from_possibilities(FRAME, rows), strict=True):
         expected = pyds.MassFunction.from_possibility(dict(zip(FRAME, row, strict=True)))
         assert_same(found, dict(expected), atol=1e-12)
+
+
+def test_rows_of_likelihoods_may_each_leave_other_classes_open():
+    rows = np.eye(1000)[:60] + 0.5 * np.eye(1000)[500:560]
+    masses = Mass.from_likelihoods(LARGE, rows[[*range(60), 3]])
+    assert masses[60].as_dict() == {(3,): 0.5, (3, 503): 0.5}
+    np.testing.assert_allclose(masses.class_plausibilities()[:60], rows)
 
 
 def test_tiny_likelihoods_keep_their_ratios():

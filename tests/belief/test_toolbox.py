@@ -16,7 +16,7 @@ COSTS = np.random.default_rng(5).random((4, 4))
 
 @pytest.fixture(params=["singletons", "sparse", "dense"])
 def batch(request):
-    return random_mass(np.random.default_rng(2), FRAME, request.param, 12).normalize()
+    return random_mass(np.random.default_rng(2), FRAME, request.param, 12).normalise()
 
 
 def in_evtools(batch):
@@ -52,6 +52,13 @@ def test_corrections_broadcast_and_hold_on_large_batches(batch):
     np.testing.assert_allclose(found, 1 - shares * (1 - batch.class_plausibilities()))
     many = Mass.concatenate([batch] * 6000)
     np.testing.assert_allclose(many.discount(0.3).values[-12:], batch.discount(0.3).values)
+
+
+def test_conditioning_and_decombination_are_methods():
+    mass = Mass.from_dict(FRAME, {"a": 0.5, ("b", "c"): 0.25, FRAME: 0.25})
+    assert mass.condition(["b", "d"]).as_dict() == {("b",): 0.5, ("b", "d"): 0.5}
+    other = Mass.from_support(FRAME, ["a", "b"], 0.5)
+    assert_same(belief.combine([mass, other]).decombine(other), mass, atol=1e-12)
 
 
 def test_reinforcement():
@@ -154,7 +161,7 @@ FUNCTIONS = [
 @pytest.mark.parametrize("function", FUNCTIONS)
 def test_the_empty_set_is_normalised_away_or_refused(function):
     mass = random_mass(np.random.default_rng(0), FRAME, "dense", (2, 3))
-    np.testing.assert_allclose(function(mass), function(mass.normalize()))
+    np.testing.assert_allclose(function(mass), function(mass.normalise()))
     assert len(function(mass[:0])) == 0
     with pytest.raises(TotalConflictError, match="row 1"):
         function(Mass.from_support(FRAME, [], [0.5, 1]))
@@ -166,6 +173,15 @@ def test_the_singleton_path_equals_the_general_one(function, classes):
     mass = random_mass(np.random.default_rng(0), Frame(range(classes)), "singletons", 3)
     general = Mass.from_dict(mass.frame, mass.as_dict() | {(): 0})
     np.testing.assert_allclose(function(mass), function(general), atol=1e-12)
+
+
+def test_wide_dense_masses_follow_the_definitions():
+    mass = random_mass(np.random.default_rng(0), Frame(range(10)), "dense", 2)
+    plausibilities = [mass.plausibility(x) for x in mass.frame]
+    np.testing.assert_allclose(mass.class_plausibilities().T, plausibilities)
+    sets = mass.normalise().as_dict()
+    shares = [sum(m / len(a) for a, m in sets.items() if x in a) for x in mass.frame]
+    np.testing.assert_allclose(mass.pignistic().T, shares)
 
 
 def test_a_thousand_classes():

@@ -15,12 +15,12 @@ from evifuse import EvidentialKNNClassifier, FusionClassifier, Mass, combine, lo
 X, y = load_wine(return_X_y=True)
 
 
-@parametrize_with_checks([EvidentialKNNClassifier(), EvidentialKNNClassifier(optimize=True)])
+@parametrize_with_checks([EvidentialKNNClassifier(), EvidentialKNNClassifier(optimise=True)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize(("rows", "width"), [(600, 9), (2500, 3)], ids=["scan", "tree"])
+@pytest.mark.parametrize(("rows", "width"), [(40, 2), (128, 4), (600, 9), (2500, 3)])
 def test_masses_follow_the_definition(rows, width):
     rng = np.random.default_rng(0)
     labels = rng.integers(3, size=rows)
@@ -48,7 +48,7 @@ def test_optimised_gamma_is_a_minimum_of_the_held_out_error():
     rng = np.random.default_rng(1)
     labels = rng.integers(3, size=120)
     train = rng.normal(labels[:, None], 1, (120, 2))
-    model = EvidentialKNNClassifier(optimize=True, scale=None).fit(train, labels)
+    model = EvidentialKNNClassifier(optimise=True, scale=None).fit(train, labels)
     part = model.evidence_[0]
 
     def error(gamma):
@@ -68,7 +68,7 @@ def test_optimised_gamma_is_a_minimum_of_the_held_out_error():
 def test_copies_within_a_group_do_not_vouch_for_each_other():
     rng = np.random.default_rng(0)
     train, labels = rng.normal(size=(150, 4)).repeat(5, 0), rng.integers(2, size=150).repeat(5)
-    model, fresh = EvidentialKNNClassifier(optimize=True), rng.normal(size=(200, 4))
+    model, fresh = EvidentialKNNClassifier(optimise=True), rng.normal(size=(200, 4))
     model.fit(train, labels, groups=np.arange(150).repeat(5))
     assert model.predict_proba(fresh).max(1).mean() < 0.65  # The labels are noise.
 
@@ -80,15 +80,15 @@ def test_missing_and_far_readings_are_ignorance():
     np.testing.assert_allclose(model.predict_proba(without), alone, atol=1e-12)
     strange = np.array([[np.nan], [1e6], [1e300]]).repeat(13, 1)
     assert (model.predict_mass(strange).mass(model.frame_) == 1).all()
-    never_seen = model.set_params(optimize=True).fit(without, y)
+    never_seen = model.set_params(optimise=True).fit(without, y)
     assert (never_seen.sensor_masses(X)["b"].mass(model.frame_) == 1).all()
 
 
-@pytest.mark.parametrize("optimize", [False, True])
-def test_units_do_not_matter_even_with_gaps(optimize):
+@pytest.mark.parametrize("optimise", [False, True])
+def test_units_do_not_matter_even_with_gaps(optimise):
     gappy = np.where(np.random.default_rng(0).random(X.shape) < 0.2, np.nan, X)
     changed = gappy * np.logspace(-6, 6, 13)
-    model = EvidentialKNNClassifier(optimize=optimize)
+    model = EvidentialKNNClassifier(optimise=optimise)
     expected = model.fit(gappy[::2], y[::2]).predict_proba(gappy[1::2])
     assert model.score(gappy[1::2], y[1::2]) > 0.85
     found = model.fit(changed[::2], y[::2]).predict_proba(changed[1::2])
@@ -113,7 +113,7 @@ def test_it_is_evidence_for_a_sensor_and_saves_as_plain_data(tmp_path):
     ).fit(readings[::2], labels[::2])
     said = model.sensor_masses(readings[1::2])["s"].pignistic().argmax(1)
     assert (said == labels[1::2]).mean() > 0.9
-    for each in (model, EvidentialKNNClassifier(optimize=True).fit(readings, labels)):
+    for each in (model, EvidentialKNNClassifier(optimise=True).fit(readings, labels)):
         save(each, tmp_path / "model")
         loaded = load(tmp_path / "model")
         np.testing.assert_array_equal(loaded.predict_proba(readings), each.predict_proba(readings))

@@ -1,6 +1,7 @@
 """Belief functions: frames, masses, rules, corrections, measures and decisions."""
 
 from evifuse.belief.acts import decide, expected_costs, interval_dominance
+from evifuse.belief.conditioning import condition, decombine
 from evifuse.belief.errors import TooLargeError, TotalConflictError
 from evifuse.belief.frame import Frame
 from evifuse.belief.fusion import combine, conflict, jousselme, support
@@ -24,9 +25,11 @@ __all__ = [
     "TooLargeError",
     "TotalConflictError",
     "combine",
+    "condition",
     "conflict",
     "contour_loss",
     "decide",
+    "decombine",
     "deng_entropy",
     "dsmp",
     "expected_costs",

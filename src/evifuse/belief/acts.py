@@ -4,6 +4,7 @@
 costs, the acts are to name each class, and a wrong name costs 1.
 """
 
+from numbers import Real
 from typing import Literal, get_args
 
 import numpy as np
@@ -11,11 +12,11 @@ from numba import types
 from numpy.typing import ArrayLike
 
 from evifuse.belief import decision
-from evifuse.belief.corrections import normalised
+from evifuse.belief.corrections import ALL_EMPTY, normalised
 from evifuse.belief.errors import TotalConflictError
 from evifuse.belief.layout import Layout
 from evifuse.belief.mass import Mass
-from evifuse.belief.rows import by_rows, check_size, checked_shares, require, weighted_sums
+from evifuse.belief.rows import by_rows, check_size, require, weighted_sums
 from evifuse.belief.tiles import kernel_for, reads, writes
 from evifuse.belief.validation import as_floats
 from evifuse.runtime.arrays import Bools, Floats, Ints
@@ -46,23 +47,30 @@ def decide(
         Hurwicz's weight on the upper expected cost, from 0 to 1.
     """
     check_choice("criterion", criterion, get_args(Criterion))
-    weight = float(checked_shares(pessimism, "pessimism"))
+    if not (isinstance(pessimism, Real) and 0 <= pessimism <= 1):
+        raise ValueError(f"pessimism must be a number from 0 to 1; got {pessimism!r}")
     layout, values = mass.layout, mass.values
     if costs is None and layout.kind == "singletons":  # The frame favours no class.
         return by_rows(lambda block, out: _largest(block[:, :-1], out), values, dtype=np.int64)
-    if layout.masks[0] == 0 and values[..., 0].max(initial=0) > 0.5:
-        problem = "no decision exists{}: all the mass is on the empty set"
-        require(values[..., 1:].any(axis=-1), problem, TotalConflictError)
     checked = _checked_costs(costs, layout)
     if criterion == "pignistic":
         gains = decision.equal_shares(layout) @ -checked
     elif criterion == "plausibility":
         gains = decision.memberships(layout) @ -checked
     else:
-        weight = {"maximin": 1.0, "maximax": 0.0}.get(criterion, weight)
+        weight = {"maximin": 1.0, "maximax": 0.0}.get(criterion, pessimism)
         least, most = _extremes(layout, checked)
         gains = -(weight * most + (1 - weight) * least)
-    return by_rows(lambda block, out: _largest(block @ gains, out), values, dtype=np.int64)
+    suspects = []
+
+    def work(block: Floats, out: Ints) -> None:
+        _largest(block @ gains, out)
+        suspects.append(layout.masks[0] == 0 and block[:, 0].max(initial=0) > 0.5)
+
+    choices = by_rows(work, values, dtype=np.int64)
+    if any(suspects):
+        require(values[..., 1:].any(axis=-1), ALL_EMPTY, TotalConflictError)
+    return choices
 
 
 def expected_costs(mass: Mass, costs: ArrayLike | None = None) -> tuple[Floats, Floats]:
@@ -71,7 +79,7 @@ def expected_costs(mass: Mass, costs: ArrayLike | None = None) -> tuple[Floats, 
     They are the sums of m(A) times the act's least, and its greatest, cost within A.
     """
     if costs is None:
-        normal = mass.normalize()
+        normal = mass.normalise()
         return 1 - normal.class_plausibilities(), 1 - normal.class_beliefs()
     values = normalised(mass.layout, mass.values)
     least, most = _extremes(mass.layout, _checked_costs(costs, mass.layout))
@@ -120,12 +128,19 @@ def _extremes(layout: Layout, costs: Floats) -> tuple[Floats, Floats]:
     if layout.kind == "singletons":
         return np.vstack([costs, costs.min(axis=0)]), np.vstack([costs, costs.max(axis=0)])
     least, most = (np.full((layout.size, costs.shape[1]), x) for x in (np.inf, -np.inf))
-    for holds, cost in zip(layout.members.T[:, :, None], costs, strict=True):
-        np.minimum(least, cost, out=least, where=holds)
-        np.maximum(most, cost, out=most, where=holds)
+    _bound(decision.memberships(layout), np.ascontiguousarray(costs), least, most)
     if layout.masks[0] == 0:
         least[0] = most[0] = 0
     return least, most
+
+
+@kernel_for(reads(2), reads(2).copy(layout="C"), *[writes(2).copy(layout="C")] * 2)
+def _bound(members: Floats, costs: Floats, least: Floats, most: Floats) -> None:
+    for column in range(len(members)):
+        for x in range(len(costs)):
+            for act in range(costs.shape[1] if members[column, x] else 0):
+                least[column, act] = min(least[column, act], costs[x, act])
+                most[column, act] = max(most[column, act], costs[x, act])
 
 
 @kernel_for(reads(2), writes(1, "int64"))

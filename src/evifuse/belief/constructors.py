@@ -17,6 +17,7 @@ from evifuse.runtime.arrays import Floats
 from evifuse.runtime.options import check_positive
 
 _BLOCK_VALUES = 2**17
+_MOST_SHARED_CLASSES = 12
 
 
 def from_sets(frame: Frame, masses: Iterable[tuple[Any, ArrayLike]]) -> tuple[Layout, Floats]:
@@ -73,9 +74,31 @@ def from_likelihoods(classes: int, likelihoods: ArrayLike) -> tuple[Layout, Floa
     """Starting from the empty set, each class joins with the chance of its likelihood."""
     given = checked_shares(likelihoods, "the likelihoods", classes)
     require(given.any(axis=-1), "every likelihood is 0{}, so no class is possible")
+    table = given.reshape(-1, classes)
+    if table.any(axis=0).sum() <= _MOST_SHARED_CLASSES:
+        return _generalised_bayes(given)
+    # Rows that leave different classes open would otherwise pay for the subsets of them all.
+    patterns = np.packbits(np.hstack([table > 0, table < 1]), axis=1)
+    kinds = np.unique(patterns, axis=0, return_inverse=True)[1].reshape(-1)
+    sets: set[int] = set()
+    parts = []
+    for rows in np.split(kinds.argsort(), np.bincount(kinds).cumsum()[:-1]):
+        own, masses = _generalised_bayes(table[rows])
+        sets.update(own.masks.tolist())
+        check_size(len(table), len(sets))
+        parts.append((rows, own, masses))
+    layout = covering(classes, sets)
+    values = np.zeros((len(table), layout.size))
+    for rows, own, masses in parts:
+        values[rows[:, None], layout.columns(own.masks)] = masses
+    return layout, values.reshape(*given.shape[:-1], layout.size)
+
+
+def _generalised_bayes(likelihoods: Floats) -> tuple[Layout, Floats]:
+    classes = likelihoods.shape[-1]
     contexts = singletons(classes).masks[:-1].tolist()
     empty = covering(classes, [0]), np.array([1.0, 0.0])
-    layout, values = transfer(*empty, contexts, 1 - given, given, "add")
+    layout, values = transfer(*empty, contexts, 1 - likelihoods, likelihoods, "add")
     return layout, normalised(layout, values)
 
 

@@ -16,6 +16,7 @@ from evifuse.belief.transfers import Change, transfer
 from evifuse.runtime.arrays import Floats
 
 ByContext = ArrayLike | Mapping[Any, ArrayLike]
+ALL_EMPTY = "total conflict{}: all the mass is on the empty set"
 _MANY_VALUES = 2**18
 
 
@@ -59,8 +60,7 @@ def normalised(layout: Layout, values: Floats) -> Floats:
     if layout.masks[0] != 0 or not values[..., 0].any():
         return values
     scaled = by_rows(_normalise, values, each=(layout.size,))
-    problem = "total conflict{}: all the mass is on the empty set"
-    require(scaled[..., 0] == 0, problem, TotalConflictError)
+    require(scaled[..., 0] == 0, ALL_EMPTY, TotalConflictError)
     return scaled
 
 

@@ -207,7 +207,7 @@ class Mass(MassContainer):
         """
         return decision.pignistic(self.layout, self.values)
 
-    def normalize(self) -> "Mass":
+    def normalise(self) -> "Mass":
         """Clear the empty set, and scale the other masses to sum to 1."""
         return Mass(self.frame, self.layout, corrections.normalised(self.layout, self.values))
 
@@ -248,6 +248,18 @@ class Mass(MassContainer):
     def coarsen(self, coarse: Frame, meanings: Mapping[Any, Any]) -> "Mass":
         """Restate on a coarser frame, with the `meanings` that `refine` would take to come back."""
         return Mass(coarse, *vocabularies.coarsen(self, coarse, meanings))
+
+    def condition(self, classes: object, **options: Any) -> "Mass":
+        """Learn that the truth is among `classes`. The options are those of `condition`."""
+        from evifuse.belief.conditioning import condition  # It builds on this module.
+
+        return condition(self, classes, **options)
+
+    def decombine(self, other: "Mass", rule: str = "dempster") -> "Mass":
+        """Take `other` back out of this combination; see `decombine`."""
+        from evifuse.belief.conditioning import decombine
+
+        return decombine(self, other, rule)
 
     def self_combine(self, copies: ArrayLike) -> "Mass":
         """Combine `copies` copies of this mass by Dempster's rule; 0 copies give ignorance.

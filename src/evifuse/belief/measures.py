@@ -5,7 +5,7 @@ import numpy as np
 from evifuse.belief.corrections import normalised
 from evifuse.belief.decision import class_plausibilities, equal_shares, set_sizes
 from evifuse.belief.mass import Mass
-from evifuse.belief.rows import by_rows, weighted_sums
+from evifuse.belief.rows import by_rows
 from evifuse.runtime.arrays import Floats
 
 _TINY = np.finfo(np.float64).tiny  # Makes 0 log 0 come to 0.
@@ -16,7 +16,16 @@ def nonspecificity(mass: Mass) -> Floats:
     bits = np.log2(set_sizes(mass.layout).clip(1))
     if mass.layout.kind == "singletons":
         return mass.values[..., -1] * float(bits[-1])
-    return weighted_sums(normalised(mass.layout, mass.values), bits)
+    suspects = []
+
+    def work(masses: Floats, out: Floats) -> None:
+        np.matmul(masses, bits, out)
+        suspects.append(masses[:, 0].any())  # While in cache, which spares a pass over memory.
+
+    sums = by_rows(work, mass.values)
+    if mass.layout.masks[0] == 0 and any(suspects):
+        return by_rows(work, normalised(mass.layout, mass.values))
+    return sums
 
 
 def deng_entropy(mass: Mass) -> Floats:

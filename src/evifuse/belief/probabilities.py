@@ -15,9 +15,7 @@ def plausibility_transform(mass: Mass) -> Floats:
 
     It turns Dempster's rule into a product of probabilities.
     """
-    if mass.layout.kind == "singletons":
-        return decision.probabilities(mass.class_plausibilities())
-    return decision.probabilities(mass.values, decision.memberships(mass.layout))
+    return decision.probabilities(mass.class_plausibilities())
 
 
 def dsmp(mass: Mass, epsilon: float = 0.001) -> Floats:

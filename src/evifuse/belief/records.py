@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -82,7 +83,8 @@ def from_dataframe(frame: Frame, table: Any) -> Pairs:
 def _json_pair(place: int, entry: Any) -> tuple[Any, Any]:
     match entry:
         case {"set": list(labels), "mass": int() | float() | list() as mass}:
-            return labels, mass
+            with suppress(TypeError, ValueError, OverflowError):
+                return labels, np.array(mass, dtype=np.float64)
     raise ValueError(f'focal set {place} must be {{"set": [labels], "mass": number or list}}')
 
 

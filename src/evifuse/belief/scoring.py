@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
+from numba import types
 from numpy.typing import ArrayLike
 
 from evifuse.belief.decision import class_plausibilities
@@ -71,7 +72,7 @@ def _utility(sets: ArrayLike, labels: Any, classes: Any, aversion: float) -> flo
     if len(frame) != chosen.shape[-1]:
         raise ValueError(f"sets have {chosen.shape[-1]} columns for {len(frame)} classes")
     truth = _truth(frame, labels, chosen.shape[:-1])
-    right = np.zeros(len(frame) + 1)
+    right = np.zeros(len(frame) + 1, np.int64)
     _count_by_size(chosen.reshape(-1, len(frame)), truth, right)
     share = 1 / np.arange(1, len(frame) + 1)
     return float(right[1:] @ (share + aversion * share * (1 - share)) / len(truth))
@@ -95,12 +96,9 @@ def _sums(mass: Mass, labels: Any, *, doubt: bool) -> Floats:
     truth, table = _truth(mass.frame, labels, mass.shape), mass.values.reshape(-1, mass.layout.size)
 
     def work(rows: slice) -> Floats:
-        z = class_plausibilities(mass.layout, table[rows])
-        z = 1 - z if doubt else z
-        classes, own = z.shape[1], truth[rows]
-        right = np.bincount(own, z[np.arange(len(z)), own], classes)
-        last = np.ones(len(z)) @ z - right if doubt else np.bincount(own, minlength=classes)
-        return np.array([np.ones(len(z)) @ (z * z), right, last])
+        sums = np.zeros((3, len(mass.frame)))
+        _add_up(class_plausibilities(mass.layout, table[rows]), truth[rows], doubt, sums)
+        return sums
 
     sums: Floats = np.sum(run_blocks(work, len(table), _BLOCK_VALUES // table.shape[1] + 1), axis=0)
     return sums
@@ -111,10 +109,23 @@ def _ratio(above: Floats, below: Floats) -> Floats:
     return np.where(below > 1e-20, above / np.maximum(below, 1e-20), 1.0).clip(0, 1)
 
 
-@kernel_for(reads(2, "boolean"), reads(1, "int64"), writes(1))
-def _count_by_size(sets: Bools, truth: Ints, right: Floats) -> None:
+@kernel_for(reads(2, "boolean"), reads(1, "int64"), writes(1, "int64"))
+def _count_by_size(sets: Bools, truth: Ints, right: Ints) -> None:
     for row in range(len(sets)):
         size = 0
         for column in range(sets.shape[1]):
             size += sets[row, column]
-        right[size] += sets[row, truth[row]]
+        right[np.uint64(size)] += sets[row, np.uint64(truth[row])]
+
+
+@kernel_for(reads(2), reads(1, "int64"), types.boolean, writes(2))
+def _add_up(plausibilities: Floats, truth: Ints, doubt: bool, sums: Floats) -> None:
+    for x in range(plausibilities.shape[1]):
+        squares = own = last = 0.0
+        for row in range(len(truth)):
+            z = 1 - plausibilities[row, x] if doubt else plausibilities[row, x]
+            true = 1.0 * (truth[row] == x)
+            squares += z * z
+            own += z * true
+            last += z * (1 - true) if doubt else true
+        sums[0, x], sums[1, x], sums[2, x] = squares, own, last

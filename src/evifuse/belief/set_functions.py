@@ -2,18 +2,23 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Literal
 
 import numpy as np
+from numba import types
 from numpy.typing import ArrayLike
 
 from evifuse.belief import transforms
 from evifuse.belief.layout import dense
-from evifuse.belief.rows import by_rows, require, with_columns
+from evifuse.belief.rows import by_rows, require, weighted_sums, with_columns
+from evifuse.belief.tiles import kernel_for, reads, writes
 from evifuse.belief.validation import NEGATIVE_TOLERANCE, checked_copy
 from evifuse.runtime.arrays import Floats
 from evifuse.runtime.options import check_choice
 
+_MOST_MATRIX_CLASSES = 5
+_Conversion = Callable[[Floats], Floats]
 Form = Literal[
     "belief",
     "plausibility",
@@ -27,7 +32,7 @@ Form = Literal[
 def from_masses(form: Form, masses: Floats) -> Floats:
     """Return a form's value for every set."""
     check_choice("form", form, _FORMS)
-    return _FORMS[form][0](masses)
+    return _conversion(form, masses.shape[-1].bit_length() - 1, back=False)(masses)
 
 
 def _beliefs(masses: Floats) -> Floats:
@@ -60,16 +65,51 @@ def to_masses(classes: int, form: Form, numbers: ArrayLike) -> Floats:
     # Differences leave rounding errors on sets that have no mass, which must not become focal.
     noise = 4 * np.finfo(float).eps * math.sqrt(values.shape[-1])
 
-    def invert(block: Floats, out: Floats) -> None:
-        with np.errstate(all="ignore"):
-            masses = _FORMS[form][1](block)
-            np.multiply(masses, abs(masses) > noise, out)
+    undo, doubts = _conversion(form, classes, back=True), []
 
-    masses = by_rows(invert, values, each=values.shape[-1:])
+    def work(block: Floats, out: Floats) -> None:
+        with np.errstate(all="ignore"):
+            doubts.append(_clean(np.ascontiguousarray(undo(block)), noise, out))
+
+    masses = by_rows(work, values, each=values.shape[-1:])
     try:
-        return checked_copy(masses)
+        return checked_copy(masses) if any(doubts) else masses
     except ValueError as error:
         raise ValueError(f"no mass function has this {form}: {error}") from None
+
+
+@cache
+def _conversion(form: Form, classes: int, *, back: bool) -> _Conversion:
+    """On a small frame, one matrix product is quicker than a sweep for each class."""
+    convert = _FORMS[form][back]
+    if classes > _MOST_MATRIX_CLASSES or form.endswith("weight"):
+        return convert
+    offset = convert(np.zeros(2**classes))
+    matrix = convert(np.eye(2**classes)) - offset
+    if not back:
+        return lambda masses: weighted_sums(masses, matrix)
+
+    def undo(values: Floats) -> Floats:
+        masses: Floats = values @ matrix
+        masses[:, 0] += offset[0]  # Only the empty set's mass has a constant term.
+        return masses
+
+    return undo
+
+
+@kernel_for(reads(2).copy(layout="C"), types.float64, writes(2).copy(layout="C"))
+def _clean(masses: Floats, noise: float, out: Floats) -> bool:
+    """Copy without the noise, and return whether any row needs mending or refusing."""
+    doubt = False
+    for row in range(len(out)):
+        total = 0.0
+        for column in range(out.shape[1]):
+            mass = 0.0 if abs(masses[row, column]) <= noise else masses[row, column]
+            out[row, column] = mass
+            total += mass
+            doubt |= mass < 0
+        doubt |= not abs(total - 1) < 1e-13
+    return doubt
 
 
 def _from_beliefs(values: Floats) -> Floats:
@@ -78,7 +118,6 @@ def _from_beliefs(values: Floats) -> Floats:
     return masses
 
 
-_Conversion = Callable[[Floats], Floats]
 _FORMS: dict[str, tuple[_Conversion, _Conversion]] = {
     "belief": (_beliefs, _from_beliefs),
     "plausibility": (_plausibilities, lambda pl: transforms.subset_differences(1 - pl[..., ::-1])),

@@ -6,21 +6,18 @@ From "A k-nearest neighbor classification rule based on Dempster-Shafer theory",
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.spatial import KDTree
 
 from evifuse.belief import Frame, Mass
+from evifuse.evidence.nearest import TiledPoints
 from evifuse.evidence.statistics import ClassMoments
 from evifuse.runtime.arrays import Floats, Ints
-from evifuse.runtime.jit import kernel
 from evifuse.runtime.options import check_count, check_positive
 from evifuse.runtime.shapes import check_shapes
-from evifuse.runtime.threads import run_blocks
 
-_MOST_TREE_COLUMNS, _LEAST_TREE_ROWS = 6, 2_000  # Outside these, a plain scan is faster.
 _MOST_TUNING_ROWS = 5_000
 _TUNING_RANGE = np.log(100.0)
 _FAR = 1e100
@@ -81,7 +78,9 @@ class NeighbourEvidence:
         if not len(self.labels):
             return self
         rows = np.sort(rng.permutation(len(self.labels))[:_MOST_TUNING_ROWS])
-        squares, nearest = self._scan(self.points.T[rows], groups[rows], groups)
+        squares, nearest = self._index.nearest(
+            self.points.T[rows], self.count, (groups[rows], groups)
+        )
         labels, n_classes = self.labels[nearest], len(self.gamma)
         truth = self.labels[rows, None] == np.arange(n_classes)
 
@@ -109,7 +108,7 @@ class NeighbourEvidence:
         masses = np.zeros((len(readings), len(frame) + 1))
         masses[:, -1] = 1
         if len(rows := np.flatnonzero(share)):
-            squares, nearest = self._nearest(queries[rows])
+            squares, nearest = self._index.nearest(queries[rows], self.count)
             labels, known = self.labels[nearest], share[rows, None]
             support = known * self._support(self.gamma[labels] * squares / known)
             masses[rows] = _masses(support, labels, len(frame))
@@ -120,36 +119,9 @@ class NeighbourEvidence:
         support: Floats = min(self.alpha, 1 - 1e-12) * np.exp(-decay)
         return support
 
-    def _nearest(self, queries: Floats) -> tuple[Floats, Ints]:
-        """The squared distance and the index of each neighbour, shape (rows, count)."""
-        width, known = self.points.shape
-        if width > _MOST_TREE_COLUMNS or known < max(_LEAST_TREE_ROWS, 50 * self.count):
-            return self._scan(queries)
-        squares, nearest = (np.empty((len(queries), self.count), kind) for kind in (float, int))
-        gappy = np.isnan(queries).any(1)
-        distances, nearest[~gappy] = self._tree.query(queries[~gappy], range(1, self.count + 1))
-        squares[~gappy] = distances**2
-        squares[gappy], nearest[gappy] = self._scan(queries[gappy])
-        return squares, nearest
-
-    def _scan(
-        self, queries: Floats, own: Ints | None = None, groups: Ints | None = None
-    ) -> tuple[Floats, Ints]:
-        shape = len(queries), min(self.count, len(self.labels))
-        squares, nearest = np.full(shape, 1e250), np.zeros(shape, np.int64)
-        queries, points = np.ascontiguousarray(queries), np.ascontiguousarray(self.points)
-        if own is None or groups is None:
-            own, groups = np.ones(len(queries), np.int64), np.zeros(len(self.labels), np.int64)
-        run_blocks(
-            lambda at: _scan(queries[at], own[at], points, groups, squares[at], nearest[at]),
-            len(queries),
-            256,
-        )
-        return squares, nearest
-
     @cached_property
-    def _tree(self) -> Any:
-        return KDTree(self.points.T)
+    def _index(self) -> TiledPoints:
+        return TiledPoints(self.points)
 
 
 def _masses(support: Floats, labels: Ints, n_classes: int) -> Floats:
@@ -161,34 +133,3 @@ def _masses(support: Floats, labels: Ints, n_classes: int) -> Floats:
     masses = np.hstack([np.exp(weights - top) * -np.expm1(-weights), np.exp(-top)])
     masses /= masses.sum(1, keepdims=True)
     return masses
-
-
-@kernel
-def _scan(
-    queries: Floats, own: Ints, points: Floats, groups: Ints, squares: Floats, nearest: Ints
-) -> None:
-    """Insert each query's nearest points of other groups into its sorted `squares`."""
-    width, known = points.shape
-    sums, last = np.empty(256), squares.shape[1] - 1
-    for start in range(0, known, 256):  # A tile of points stays in cache for all the queries.
-        count = min(256, known - start)
-        for row in range(len(queries)):
-            for i in range(count):
-                sums[i] = 0.0
-            for j in range(width):
-                x, column = queries[row, j], points[j, start:]
-                if x == x:
-                    for i in range(count):
-                        sums[i] += (column[i] - x) ** 2
-            worst, closer = squares[row, last], 0
-            for i in range(count):
-                closer += sums[i] < worst
-            for i in range(count if closer else 0):
-                if sums[i] < worst and groups[start + i] != own[row]:
-                    at = last
-                    while at and squares[row, at - 1] > sums[i]:
-                        squares[row, at] = squares[row, at - 1]
-                        nearest[row, at] = nearest[row, at - 1]
-                        at -= 1
-                    squares[row, at], nearest[row, at] = sums[i], start + i
-                    worst = squares[row, last]
