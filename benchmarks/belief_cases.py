@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -34,6 +34,10 @@ class Case:
         peer = "" if self.theirs else " (ecolaf)"
         return f"{self.operation}, {self.kind} {self.classes}, {sources}{peer}"
 
+    @cached_property
+    def frame(self):
+        return Frame(range(self.classes))
+
     def draw(self):
         """Random masses of shape (sources, rows, columns). Each row has a nesting of its own."""
         rng, shape = np.random.default_rng(0), (self.sources, self.rows)
@@ -50,8 +54,7 @@ class Case:
 
     def build(self, array):
         make = Mass.from_singletons if self.kind == "singletons" else Mass.from_dense
-        frame = Frame(range(self.classes))
-        return make(frame, array) if self.stacked else [make(frame, each) for each in array]
+        return make(self.frame, array) if self.stacked else [make(self.frame, m) for m in array]
 
     def peer(self, array):
         """The peer's call, with its input made ready."""
@@ -60,7 +63,7 @@ class Case:
             layer = Dempster_layer()
             return lambda: layer(tensor)[0, :, 0].T
         if self.kind == "singletons":
-            array = Mass.from_singletons(Frame(range(self.classes)), array).as_dense().copy()
+            array = Mass.from_singletons(self.frame, array).as_dense().copy()
         return partial(self.theirs, torch.from_numpy(array), tb.Frame(self.classes))
 
     def comparable(self, result):
@@ -69,8 +72,26 @@ class Case:
         return result.as_dense() if self.theirs else result.as_singletons()
 
 
+class Decombination(Case):
+    def draw(self):
+        """The first source is a combination that holds the second."""
+        masses = super().draw()
+        masses[0] = combine(self.build(masses), "conjunctive").as_dense()
+        return masses
+
+
+def cautious(masses, frame):
+    """Through the weights: the peer's own fold normalises, and clamps small commonalities."""
+    return tb.from_conjunctive_weights(tb.conjunctive_weights(masses, frame).amin(0), frame)
+
+
 def rule(name):
-    return partial(combine, rule=name), lambda m, frame: tb.combine(list(m), frame, name)[0]
+    theirs = {
+        "average": lambda m, _: tb.average(m.transpose(0, 1)),
+        "cautious": cautious,
+        "bold": lambda m, frame: cautious(m.flip(-1), frame).flip(-1),
+    }.get(name, lambda m, frame: tb.combine(list(m), frame, name)[0])
+    return partial(combine, rule=name), theirs
 
 
 def dempster_cases():
@@ -118,6 +139,42 @@ def pair_cases():
         yield Case(name, "dense", 10, 2, 1000, *both)
 
 
+def rule_cases():
+    """The peer folds some rules pairwise, which is another rule, so those get two sources."""
+    small = [("singletons", 3, 20_000), ("dense", 4, 10_000)]
+    for name in ("conjunctive", "disjunctive", "yager", "cautious", "murphy"):
+        sources = 2 if name == "yager" else 4
+        for kind, classes, rows in [*small, ("dense", 10, 200)]:
+            yield Case(name, kind, classes, sources, rows, *rule(name))
+    for classes, rows in [(4, 10_000), (10, 200)]:
+        yield Case("bold", "subnormal", classes, 4, rows, *rule("bold"))
+    for name in ("dubois_prade", "pcr5"):
+        for kind, classes, rows in [*small, ("dense", 8, 50)]:
+            yield Case(name, kind, classes, 2, rows, *rule(name))
+    for kind, classes, rows in [("singletons", 3, 5000), ("dense", 4, 500)]:
+        yield Case("pcr6", kind, classes, 3, rows, *rule("pcr6"))
+    for classes, rows in [(4, 20_000), (10, 300)]:
+        yield Case("average", "dense", classes, 8, rows, *rule("average"), stacked=True)
+
+
+def revision_cases():
+    calls = {
+        "condition": (lambda m: m[0].condition((0, 1)), lambda m, f: tb.condition(m[0], 3, f)[0]),
+        "weights": (
+            lambda m: m[0].as_function("conjunctive_weight"),
+            lambda m, f: tb.conjunctive_weights(m[0], f).exp(),
+        ),
+    }
+    decombine = (
+        lambda m: m[0].decombine(m[1], "conjunctive"),
+        lambda m, f: tb.decombine_conjunctive(*m, f),
+    )
+    for classes, rows in [(4, 50_000), (10, 1000)]:
+        for name, both in calls.items():
+            yield Case(name, "dense", classes, 1, rows, *both)
+        yield Decombination("decombine", "dense", classes, 2, rows, *decombine)
+
+
 def batch_cases():
     """The peer is torchbelief unless the name says otherwise."""
-    return [*dempster_cases(), *pair_cases()]
+    return [*dempster_cases(), *pair_cases(), *rule_cases(), *revision_cases()]

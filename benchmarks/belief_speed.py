@@ -6,6 +6,7 @@ Both sides get the same threads (EVIFUSE_THREADS, or every core), and their resu
 Our time runs from NumPy arrays to the result, and includes validating and copying them. A peer
 validates nothing, and starts from a tensor that is already in the order it likes best. "built" is
 our speed-up once the masses exist, and "read" is one pass over the input on one thread.
+Corrections, measures and decisions are in toolbox_speed.py.
 """
 
 import sys
@@ -47,7 +48,7 @@ def time_batch(case):
         budget=0.15,
     )
     rows = array.shape[1]
-    times = "".join(f"{seconds / rows * 1e9:11,.1f}" for seconds in (read, ours, peer))
+    times = "".join(f"{seconds / rows * 1e9:12,.1f}" for seconds in (read, ours, peer))
     ratios = f"{peer / ours:8.1f}x{peer / built:8.1f}x"
     return f"{rows:8,}{times}{ratios}  {verdict(peer / ours, *case.goals)}"
 
@@ -67,7 +68,7 @@ def time_pair(masses):
         lambda: timeit.timeit(lambda: x.combine_dempster(y), number=calls),
         budget=0.3,
     )
-    times = f"{'':11}{ours / calls * 1e9:11,.1f}{peer / calls * 1e9:11,.1f}"
+    times = f"{'':12}{ours / calls * 1e9:12,.1f}{peer / calls * 1e9:12,.1f}"
     return f"{1:8}{times}{'':9}{peer / ours:8.1f}x  {verdict(peer / ours, 1, 2)}"
 
 
@@ -75,7 +76,7 @@ def main(words):
     torch.set_num_threads(thread_count())
     threadpool_limits(thread_count())
     print(f"{f'threads: {thread_count()}; ns a row':58}{'rows':>8}", end="")
-    print(f"{'read':>11}{'ours':>11}{'peer':>11}{'speed-up':>9}{'built':>9}")
+    print(f"{'read':>12}{'ours':>12}{'peer':>12}{'speed-up':>9}{'built':>9}")
     jobs = [(case.name, time_batch, case) for case in batch_cases()]
     jobs += [(f"one pair, {kind} (pybelief)", time_pair, pair) for kind, pair in PAIRS.items()]
     for name, measure, case in jobs:

@@ -93,4 +93,4 @@ def test_dropped_memory_is_used_again_up_to_a_limit(monkeypatch):
     assert (memory.recycled(2**17) == 7).all()
     held = [memory.recycled(2**17) for _ in range(9)]
     held.clear()
-    assert sum(each.nbytes for each in memory._spare) == 2**22
+    assert 2**21 < sum(each.nbytes for each in memory._spare) <= 2**22

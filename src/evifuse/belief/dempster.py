@@ -11,7 +11,7 @@ import numpy as np
 from evifuse.belief import chain_kernels, dense_kernels, singleton_kernels
 from evifuse.belief.errors import TooLargeError
 from evifuse.belief.folding import fold, fold_unbounded
-from evifuse.belief.layout import Layout, frame_only
+from evifuse.belief.layout import Layout
 from evifuse.belief.memory import recycled
 from evifuse.belief.singleton_kernels import HEADROOM
 from evifuse.belief.sources import BLOCK_VALUES, NO_ROWS, Fused, Sources
@@ -84,12 +84,20 @@ def power(layout: Layout, values: Floats, copies: Ints) -> Fused:
         )
         return Fused(layout, out)
     # Copies agree on which class leads, so normalising at each squaring loses nothing.
-    fused, conflicting = Fused(frame_only(layout.classes), np.ones((1, len(copies)))), NO_ROWS
-    always = np.ones(len(copies), dtype=np.bool_)
-    for bit in reversed(range(int(copies.max(initial=0)).bit_length())):
-        half = (fused.layout, fused.values[None])
-        kept = np.stack([always, always, copies >> bit & 1 == 1])
-        fused = dempster(Sources([half, half, (layout, values[None])], kept))
+    top = max(int(copies.max(initial=0)).bit_length() - 1, 0)
+    ignorance = np.arange(layout.size)[:, None] == layout.size - 1
+    leading = copies >> top == 1
+    fused = Fused(layout, values if leading.all() else np.where(leading, values, ignorance))
+    if not top:
+        return dempster(Sources([(layout, fused.values[None])]))
+    always, conflicting = np.ones(len(copies), dtype=np.bool_), NO_ROWS
+    for bit in reversed(range(top)):
+        half, odd = (fused.layout, fused.values[None]), copies >> bit & 1 == 1
+        if odd.any():
+            kept = np.stack([always, always, odd])
+            fused = dempster(Sources([half, half, (layout, values[None])], kept))
+        else:
+            fused = dempster(Sources([half, half]))
         conflicting = np.union1d(conflicting, fused.conflicting)
     return fused._replace(conflicting=conflicting)
 

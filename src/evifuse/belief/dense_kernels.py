@@ -68,13 +68,14 @@ def dempster(
 
     `totals` gets the mass that clashes and the mass that survives, times `HEADROOM`. No non-empty
     set's commonality exceeds the latter, so beside it the error is mere rounding, however great
-    the conflict.
+    the conflict. With an empty `out`, only the conflict is worked out.
     """
     rows = len(cancelled)
     product, mass = _tile(columns, rows), _tile(columns, rows)
     products, masses, tile_bytes = address(product), address(mass), 8 * mass.size
     width = mass.shape[1]
     spare = np.empty(width)
+    first_checked = 1 if out.size else 0  # The empty set matters only to the conflict.
     for start in range(0, rows, width):
         count = min(width, rows - start)
         product.fill(HEADROOM)
@@ -91,10 +92,10 @@ def dempster(
         for row in range(count):
             cancelled[start + row] = False
         lost = 0
-        for at in range(0, tile_bytes, 8 * LANES):
+        for at in range(8 * width * first_checked, tile_bytes, 8 * LANES):
             limit = repeat(_CANCELLED) * read(products + at, LANES)
             lost |= lanes_below(read(masses + at, LANES), limit)
-        for subset in range(columns if lost else 0):
+        for subset in range(first_checked, columns if lost else 0):
             for row in range(count):
                 if mass[subset, row] < _CANCELLED * product[subset, row]:
                     cancelled[start + row] = True

@@ -7,17 +7,18 @@ that fuses batch after batch need pay that only once.
 import math
 import weakref
 from collections import deque
+from collections.abc import Callable
 
 import numpy as np
 
 from evifuse.runtime.arrays import Floats
 
 MAX_SPARE_BYTES = 2**28
-_SMALLEST_BYTES = 2**18
+_SMALLEST_BYTES = 2**20
 _LINE_FLOATS = 8
 
 # Each use is one atomic call: a lock could deadlock a finaliser or a forked child.
-_spare: deque[Floats] = deque()
+_spare: deque[Floats] = deque(maxlen=64)
 
 
 def recycled(*shape: int) -> Floats:
@@ -34,23 +35,24 @@ def recycled(*shape: int) -> Floats:
 
 
 def _take(size: int) -> Floats:
+    """The latest that fits, which may still be in cache."""
     for _ in range(len(_spare)):
-        if (memory := _oldest()) is None:
+        if (memory := _remove(_spare.pop)) is None:
             break
         if size <= len(memory) <= size + size // 4:
             return memory
-        _spare.append(memory)
+        _spare.appendleft(memory)
     return np.empty(size)
 
 
 def _give_back(memory: Floats) -> None:
     _spare.append(memory)
     while sum(each.nbytes for each in _spare.copy()) > MAX_SPARE_BYTES:
-        _oldest()
+        _remove(_spare.popleft)
 
 
-def _oldest() -> Floats | None:
+def _remove(pop: Callable[[], Floats]) -> Floats | None:
     try:
-        return _spare.popleft()
+        return pop()
     except IndexError:  # Another thread came first.
         return None

@@ -34,7 +34,6 @@ from evifuse.runtime.jit import inlined
 # Products start near the top of the float range. Unless their total ends below 1, any mass that
 # underflowed on the way would also have underflowed in the normalised result.
 HEADROOM = 2.0**960
-_RUN_ROWS = 32
 
 
 @inlined
@@ -75,33 +74,28 @@ def dempster_by_row(places: Ints, kept: Bools, out: Floats, doubtful: Bools) -> 
     """
     rows, columns = out.shape
     classes, keep_all = columns - 1, kept.size == 0
-    results, totals = address(out), np.empty(_RUN_ROWS)
-    for start in range(0, rows, _RUN_ROWS):
-        stop = min(rows, start + _RUN_ROWS)
-        for row in range(start, stop):
-            target, total, frame = results + 8 * row * columns, repeat(0.0), HEADROOM
-            for i in range(0, classes, LANES):
-                fused, frame = repeat(0.0), HEADROOM
-                for source in range(len(places)):
-                    if not (keep_all or kept[np.uint64(source), np.uint64(row)]):
-                        continue
-                    first = places[np.uint64(source), 0] + row * places[np.uint64(source), 2]
+    line = scratch(1, classes + LANES)
+    results, unscaled = address(out), address(line)
+    for row in range(rows):
+        sums, frame = repeat(0.0), HEADROOM
+        for i in range(0, classes, LANES):
+            fused, frame = repeat(0.0), HEADROOM
+            for at in range(len(places)):
+                source = np.uint64(at)
+                if keep_all or kept[source, np.uint64(row)]:
+                    first = places[source, 0] + row * places[source, 2]
                     prefetch(first + 8 * i + AHEAD_BYTES)
                     mass, ignorance = read(first + 8 * i, classes - i), floats_at(first)[classes]
                     fused = fused * (mass + repeat(ignorance)) + repeat(frame) * mass
                     frame *= ignorance
-                write(target + 8 * i, classes - i, fused)
-                total = total + fused
-            floats_at(target)[classes] = frame
-            totals[row - start] = lane_sum(total) + frame
-        # Reading a row straight after writing it piecemeal would stall.
-        for row in range(start, stop):
-            target, divisor = results + 8 * row * columns, totals[row - start]
-            doubtful[row] = divisor < 1
-            for i in range(0, columns, LANES):
-                write(
-                    target + 8 * i, columns - i, read(target + 8 * i, columns - i) / repeat(divisor)
-                )
+            write(unscaled + 8 * i, LANES, fused)
+            sums = sums + fused
+        target, total = results + 8 * row * columns, lane_sum(sums) + frame
+        for i in range(0, classes, LANES):
+            write(target + 8 * i, classes - i, read(unscaled + 8 * i, LANES) / repeat(total))
+        floats_at(target)[classes] = frame / total
+        doubtful[row] = total < 1
+    line[0, 0] = 0.0  # Numba frees an array after its last use by name.
 
 
 @kernel_for(VALUES, KEPT, writes(1))

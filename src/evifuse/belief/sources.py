@@ -84,8 +84,10 @@ class Sources:
         places = _places(values for _, values in self.parts)
 
         def shifted(rows: slice) -> None:
-            block = places.copy()
-            block[:, 0] += rows.start * places[:, 2]
+            block = places
+            if rows.start:
+                block = places.copy()
+                block[:, 0] += rows.start * places[:, 2]
             work(block, self.kept[:, rows], rows)
 
         run_blocks(shifted, self.rows, max(LANES, BLOCK_VALUES // (self.count * self.layout.size)))
@@ -103,8 +105,9 @@ class Sources:
 
 
 def _places(stacks: Iterable[Floats]) -> Ints:
-    places: list[tuple[int, ...]] = []
+    places: list[int] = []
     for values in stacks:
-        first, (by_source, *strides) = values.ctypes.data, values.strides
-        places += [(first + source * by_source, *strides) for source in range(len(values))]
+        first, (by_source, by_column, by_row) = values.ctypes.data, values.strides
+        for source in range(len(values)):
+            places += first + source * by_source, by_column, by_row
     return np.array(places, dtype=np.int64).reshape(-1, 3)

@@ -19,7 +19,7 @@ MAX_COPIES = 10**9
 _ROUNDING = 1e-14
 _BLOCK_VALUES = 2**20
 _TILE_VALUES = 2**10
-_SHORT_ROW = 8
+_SHORT_ROW = 16
 
 
 def as_floats(numbers: ArrayLike, name: str) -> Floats:
