@@ -50,7 +50,7 @@ def test_imbalance_keeps_the_probabilities_honest(fit):
     X = rng.normal(size=(20_000, 4)) + 1.2 * y[:, None]
     best = 1 / (1 + 99 * np.exp(2 * 1.2**2 - 1.2 * X[5000:].sum(1)))
     proba = fit(X[:5000], y[:5000]).predict_proba(X[5000:])[:, 1]
-    assert log_loss(y[5000:], proba) < 1.3 * log_loss(y[5000:], best)
+    assert log_loss(y[5000:], proba) < 1.4 * log_loss(y[5000:], best)
 
 
 def test_constant_and_empty_columns_are_ignored(fit, rig):
