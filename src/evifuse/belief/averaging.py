@@ -4,6 +4,7 @@ import numpy as np
 
 from evifuse.belief.dempster import power
 from evifuse.belief.distance import distance_sums
+from evifuse.belief.memory import recycled
 from evifuse.belief.sources import Fused, Sources
 from evifuse.belief.tiles import (
     KEPT,
@@ -19,12 +20,16 @@ from evifuse.belief.tiles import (
     writes,
 )
 from evifuse.runtime.arrays import Bools, Floats
+from evifuse.runtime.threads import run_blocks
 
 EQUAL = np.ones((0, 0))
+_LONG = 2**15
 
 
 def average(sources: Sources, weights: Floats = EQUAL) -> Fused:
     """The mean under weights of shape (sources, rows), renormalised over the sources kept."""
+    if not (weights.size or sources.kept.size) and _lie_alike(sources):
+        return _plain_mean(sources)
     out = np.empty((sources.layout.size, sources.rows))
     sources.run(
         lambda values, kept, rows: _average(values, kept, weights[:, None, rows], out[:, rows])
@@ -47,6 +52,30 @@ def credibility(sources: Sources) -> Fused:
     total = distances.sum(axis=0)
     total[total == 0] = 1
     return average(sources, np.subtract(total, distances, out=distances))
+
+
+def _lie_alike(sources: Sources) -> bool:
+    """Whether the sources are long batches in one layout, each in one run of memory."""
+    return sources.count > 0 and all(
+        layout is sources.layout
+        and all(each.size >= _LONG and each.T.flags.c_contiguous for each in values)
+        for layout, values in sources.parts
+    )
+
+
+def _plain_mean(sources: Sources) -> Fused:
+    """Add the arrays as they lie, which is as quick as reading them."""
+    first, *others = (each.T.ravel() for _, values in sources.parts for each in values)
+    out = recycled(len(first))
+
+    def work(run: slice) -> None:
+        total = first[run]
+        for other in others:
+            total = np.add(total, other[run], out=out[run])
+        np.multiply(total, 1 / sources.count, out=out[run])
+
+    run_blocks(work, len(out), _LONG)
+    return Fused(sources.layout, out.reshape(sources.rows, -1).T)
 
 
 @kernel_for(VALUES, KEPT, VALUES, writes(2))

@@ -7,11 +7,11 @@ import numpy as np
 from evifuse.belief.batch import batch_shape, spread
 from evifuse.belief.errors import TotalConflictError, name_rows
 from evifuse.belief.mass import Mass, common_frame
-from evifuse.belief.rules.chain import WHOLE_SHARES, intersecting, multiply
 from evifuse.belief.rules.domain import masses_on
 from evifuse.belief.rules.lattice import lattice_of
 from evifuse.belief.rules.products import normalised, without_empty
 from evifuse.belief.sources import Fused, Sources
+from evifuse.belief.transfers import regroup
 from evifuse.runtime.arrays import Floats
 from evifuse.runtime.options import check_choice
 
@@ -44,7 +44,8 @@ def condition(
     """
     check_choice("on_conflict", on_conflict, ("raise", "ignorance"))
     within = mass.frame.encode(classes)
-    fused = multiply(_as_sources([mass], mass.shape), WHOLE_SHARES, intersecting, within)
+    layout, values = regroup(mass.values, len(mass.frame), mass.layout.masks & within)
+    fused = Fused(layout, np.ascontiguousarray(values.reshape(-1, layout.size).T))
     if normalise:
         fused = normalised(*without_empty(fused.layout, fused.values))
     if len(fused.conflicting) and on_conflict == "raise":
@@ -88,8 +89,8 @@ def decombine(mass: Mass, other: Mass, rule: str = "dempster") -> Mass:
     def masses(rows: slice) -> Floats:
         whole, part = (tile.copy() for tile, _ in lattice.commonalities(sources, rows))
         rest = lattice.differences(whole / part)
-        if rule == "dempster" and lattice.has_bottom:
-            rest[0] = 0
+        if rule == "dempster" and lattice.layout.masks[0] == 0:
+            rest[lattice.bottom] = 0
         foreign[rows] = -np.minimum(rest, 0).sum(axis=0) >= _ROUNDING * rest.sum(axis=0)
         return rest
 

@@ -6,14 +6,17 @@ Bit i of a column's index is class i. Each transform takes O(c 2^c) a row and re
 import numpy as np
 from numba import types
 
+from evifuse.belief.dense_kernels import _sweep
 from evifuse.belief.errors import name_rows
-from evifuse.belief.tiles import kernel_for, reads, writes
+from evifuse.belief.memory import recycled
+from evifuse.belief.tiles import VALUES, kernel_for, load, scratch, store, writes
+from evifuse.belief.vectors import LANES
 from evifuse.runtime.arrays import Floats
 from evifuse.runtime.jit import kernel
 from evifuse.runtime.threads import run_blocks
 
 _BLOCK_VALUES = 2**18
-_TILE_VALUES = 2**12
+_TILE_VALUES = 2**11
 
 
 def superset_sums(values: Floats) -> Floats:
@@ -42,7 +45,9 @@ def conjunctive_weights(masses: Floats) -> Floats:
     The frame has no weight, and its column holds 1.
     """
     _require_mass(masses[..., -1], "conjunctive weights need mass on the whole frame")
-    weights: Floats = np.exp(-superset_differences(np.log(superset_sums(masses))))
+    logs = superset_sums(masses)
+    weights = superset_differences(np.log(logs, out=logs))
+    np.exp(np.negative(weights, out=weights), out=weights)
     weights[..., -1] = 1
     return weights
 
@@ -75,11 +80,9 @@ def _require_mass(column: Floats, need: str) -> None:
 
 def _transform(values: Floats, sign: float, *, supersets: bool) -> Floats:
     table = np.asarray(values, dtype=np.float64).reshape(-1, values.shape[-1])
-    out = np.empty(table.shape)
-    # Reversing the columns takes each set to its complement, and subsets to supersets.
-    order = slice(None, None, 1 if supersets else -1)
+    out = recycled(*table.shape)
     run_blocks(
-        lambda rows: _transform_rows(table[rows, order], sign, out[rows, order]),
+        lambda rows: _transform_rows(table[None, rows].mT, sign, supersets, out[rows].T),
         len(table),
         max(1, _BLOCK_VALUES // table.shape[1]),
     )
@@ -87,28 +90,29 @@ def _transform(values: Floats, sign: float, *, supersets: bool) -> Floats:
 
 
 @kernel
-def sweep_supersets(tile: Floats, sign: float) -> None:
-    """Add `sign` times each set's supersets to it, in a contiguous (2**c, rows) array."""
-    flat = tile.reshape(-1)
+def sweep(tile: Floats, sign: float, supersets: bool) -> None:
+    """Add `sign` times each set's supersets, or subsets, to it, in a contiguous (2**c, rows)."""
     run = tile.shape[1]
-    while run < len(flat):
+    if run % LANES == 0 and run:
+        _sweep(tile, sign, supersets)
+        return
+    flat = tile.reshape(-1)
+    while 0 < run < len(flat):
+        changed, other = (0, run) if supersets else (run, 0)
         for base in range(0, len(flat), 2 * run):
             for at in range(base, base + run):
-                flat[np.uint64(at)] += sign * flat[np.uint64(at + run)]
+                flat[np.uint64(at + changed)] += sign * flat[np.uint64(at + other)]
         run *= 2
 
 
-@kernel_for(reads(2), types.float64, writes(2))
-def _transform_rows(table: Floats, sign: float, out: Floats) -> None:
-    rows, columns = table.shape
-    width = max(1, min(rows, _TILE_VALUES // columns))
-    tile = np.zeros((columns, width))
+@kernel_for(VALUES, types.float64, types.boolean, writes(2))
+def _transform_rows(values: Floats, sign: float, supersets: bool, out: Floats) -> None:
+    _, columns, rows = values.shape
+    width = 1 if rows < LANES else max(1, _TILE_VALUES // columns // LANES) * LANES
+    tile = scratch(columns, width)
+    tile.fill(0.0)
     for start in range(0, rows, width):
         count = min(width, rows - start)
-        for row in range(count):
-            for column in range(columns):
-                tile[column, row] = table[start + row, column]
-        sweep_supersets(tile, sign)
-        for row in range(count):
-            for column in range(columns):
-                out[start + row, column] = tile[column, row]
+        load(values, 0, start, count, tile)
+        sweep(tile, sign, supersets)
+        store(tile, start, count, out)

@@ -57,7 +57,9 @@ def _read_json(path: Path) -> tuple[list[str] | None, Opinions]:
         case _:
             raise ValueError(f"{path} lists no experts; write it as {_SHAPE}")
     if others:
-        raise ValueError(f"{path}: unknown key {list_names(list(others))}; write it as {_SHAPE}")
+        raise ValueError(
+            f"{path}: unknown key {list_names(list(map(str, others)))}; write it as {_SHAPE}"
+        )
     if classes is not None and not (
         isinstance(classes, list)
         and all(isinstance(x, str) and _members(x) == [x] for x in classes)

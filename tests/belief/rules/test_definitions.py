@@ -185,3 +185,12 @@ def test_too_many_intersections_are_refused():
     mass = Mass.from_dict(frame, {frame: 0.4} | {frozenset(frame) - {i}: 0.02 for i in frame})
     with pytest.raises(TooLargeError, match="intersections"):
         combine([mass, mass], "cautious")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("rule", ["average", "murphy"])
+def test_means_of_long_batches_equal_those_of_their_rows(kind, rule):
+    sources = random_mass(np.random.default_rng(7), FRAME, kind, (3, 20_001))
+    fused = combine(list(sources), rule)
+    for row in (0, 20_000):
+        assert_same(fused[row], combine(sources[:, row], rule))

@@ -15,8 +15,10 @@ from numpy.typing import NDArray
 
 from evifuse.belief.errors import TooLargeError
 from evifuse.belief.layout import Layout, covering, mask_array
+from evifuse.belief.memory import recycled
 from evifuse.belief.sources import Fused, Sources
-from evifuse.belief.tiles import VALUES, kernel_for, reads, scratch, store, writes
+from evifuse.belief.tiles import VALUES, address, kernel_for, reads, scratch, store, writes
+from evifuse.belief.vectors import LANES, read, write
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.threads import run_blocks
 
@@ -55,14 +57,14 @@ def focal_columns(sources: Sources) -> Focal:
     """The columns of the common layout on which each source has mass; none if it is never kept."""
     focal: list[bytes] = []
     for own, values in sources.parts:
-        used = values[:, :, :_PROBED_ROWS].any(axis=2)
+        used = np.asarray(values[:, :, :_PROBED_ROWS].any(axis=2))
         if sources.rows > _PROBED_ROWS:
             doubtful = np.flatnonzero(~used.all(axis=0))
             used[:, doubtful] = values[:, doubtful].any(axis=2)
         places = np.arange(own.size) if own is sources.layout else sources.layout.columns(own.masks)
         focal.extend(places[columns].tobytes() for columns in used)
     if sources.kept.size:
-        heard = sources.kept.any(axis=1)
+        heard = np.asarray(sources.kept.any(axis=1))
         return tuple(used if kept else b"" for used, kept in zip(focal, heard, strict=True))
     return tuple(focal)
 
@@ -98,9 +100,9 @@ def plan_steps(walk: Walk, sets: Keys, focal: Focal, *, skips: bool) -> tuple[St
     return Steps(table, np.concatenate(columns), np.concatenate(targets)), states
 
 
-def intersecting(classes: int, within: int = -1) -> Walk:
-    """Remember the intersection, starting from the set `within`."""
-    return Walk(mask_array([within & (1 << classes) - 1], classes), np.bitwise_and)
+def intersecting(classes: int) -> Walk:
+    """Remember the intersection."""
+    return Walk(mask_array([(1 << classes) - 1], classes), np.bitwise_and)
 
 
 def uniting(classes: int) -> Walk:
@@ -113,15 +115,13 @@ def kept_shares(sources: Sources) -> Floats:
     return sources.kept.astype(np.float64) if sources.kept.size else WHOLE_SHARES
 
 
-def multiply(sources: Sources, shares: Floats, rule: Callable[..., Walk], *settings: int) -> Fused:
-    """Follow `rule(classes, *settings)` through the sources.
+def multiply(sources: Sources, shares: Floats, rule: Callable[[int], Walk]) -> Fused:
+    """Follow `rule(classes)` through the sources.
 
     Each source takes part with its share, of shape (sources, rows), and is skipped otherwise.
     """
-    layout, steps, ends = _plan(
-        rule, settings, sources.layout, focal_columns(sources), shares.size > 0
-    )
-    out = np.empty((layout.size, sources.rows))
+    layout, steps, ends = _plan(rule, sources.layout, focal_columns(sources), shares.size > 0)
+    out = recycled(layout.size, sources.rows)
     lines = max(layout.size, len(ends), int(steps.spans[:, 3].max(initial=0)))
     products = int((steps.spans[:, 1] * steps.spans[:, 3]).sum())
     run_blocks(
@@ -142,9 +142,9 @@ def block_rows(sources: Sources, products: int) -> int:
 
 @lru_cache(maxsize=16)
 def _plan(
-    rule: Callable[..., Walk], settings: tuple[int, ...], common: Layout, focal: Focal, skips: bool
+    rule: Callable[[int], Walk], common: Layout, focal: Focal, skips: bool
 ) -> tuple[Layout, Steps, Ints]:
-    walk = rule(common.classes, *settings)
+    walk = rule(common.classes)
     steps, states = plan_steps(walk, common.masks.astype(walk.start.dtype), focal, skips=skips)
     masks = walk.finish(states).astype(common.masks.dtype)
     layout = covering(common.classes, masks.tolist())
@@ -163,29 +163,36 @@ def _multiply(
     out: Floats,
 ) -> None:
     sources, _, rows = values.shape
-    width = max(1, min(rows, 64, max(8, 2**20 // lines // 8 * 8)))
-    before, after, mass = scratch(lines, width), scratch(lines, width), np.empty(width)
+    width = max(1, min(rows + LANES - 1, 64, 2**13 // lines) // LANES) * LANES
+    before, after, mass = scratch(lines, width), scratch(lines, width), scratch(1, width)[0]
+    mass.fill(0.0)  # Lanes past the last row are worked on and ignored.
     for start in range(0, rows, width):
         count = min(width, rows - start)
         before[0] = 1.0
         for source in range(sources):
             first, sets = spans[source, 0], spans[source, 1]
             offset, states = spans[source, 2], spans[source, 3]
-            after[: spans[source + 1, 3] if source + 1 < sources else len(ends)] = 0.0
+            after[: spans[source + 1, 3] if source + 1 < sources else len(ends)].fill(0.0)
             for j in range(sets + (shares.size > 0)):
-                for row in range(count):
-                    share = shares[source, start + row] if shares.size else 1.0
-                    if j == sets:
-                        mass[row] = 1 - share
-                    else:
-                        value = values[source, columns[first + j], start + row]
-                        mass[row] = share * value if share > 0 else 0.0
-                for state in range(states):
-                    target = targets[offset + j * states + state]
+                if j == sets:
                     for row in range(count):
-                        after[target, row] += before[state, row] * mass[row]
+                        mass[row] = 1 - shares[source, start + row]
+                else:
+                    column = columns[first + j]
+                    for row in range(count):
+                        mass[row] = values[source, column, np.uint64(start + row)]
+                    for row in range(count if shares.size else 0):
+                        share = shares[source, start + row]
+                        mass[row] = share * mass[row] if share > 0 else 0.0
+                for lane in range(0, 8 * count, 8 * LANES):
+                    factor = read(address(mass) + lane, LANES)
+                    old, new = address(before) + lane, address(after) + lane
+                    for state in range(states):
+                        place = new + 8 * width * targets[np.uint64(offset + j * states + state)]
+                        term = read(old + 8 * width * state, LANES) * factor
+                        write(place, LANES, read(place, LANES) + term)
             before, after = after, before
-        after[: len(out)] = 0.0
+        after[: len(out)].fill(0.0)
         for state in range(len(ends)):
             target = ends[state]
             for row in range(count):

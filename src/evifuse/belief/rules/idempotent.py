@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from evifuse.belief.memory import recycled
 from evifuse.belief.rules import singletons
 from evifuse.belief.rules.domain import require_ignorance, require_subnormal, vacuous_where_empty
 from evifuse.belief.rules.lattice import lattice_of
@@ -15,7 +16,7 @@ def cautious(sources: Sources) -> Fused:
     if not singletons.applies(sources.layout):
         return _least_weights(sources, dual=False)
     layout = singletons.with_empty(sources.layout.classes)
-    out = np.empty((layout.size, sources.rows))
+    out = recycled(layout.size, sources.rows)
     sources.run(lambda values, kept, rows: singletons.cautious(values, kept, out[:, rows]))
     return Fused(layout, out)
 
@@ -37,9 +38,9 @@ def _least_weights(sources: Sources, *, dual: bool) -> Fused:
             lattice.differences(np.log(tile, out=tile))[:, absent] = -np.inf
             np.maximum(greatest, tile, out=greatest)
         greatest[:, unheard[rows]] = 0
-        greatest[-1] = 0  # The top has no weight; it is set below, so that the masses sum to 1.
+        greatest[lattice.top] = 0  # It has no weight, but follows from the masses' sum of 1.
         logs = lattice.sums(greatest)
-        logs -= logs[0].copy()
+        logs -= logs[lattice.bottom].copy()
         return lattice.differences(np.exp(logs, out=logs))
 
     return vacuous_where_empty(sources, lattice.run(sources.rows, masses))

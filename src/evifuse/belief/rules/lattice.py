@@ -12,10 +12,12 @@ from numba import types
 
 from evifuse.belief.errors import TooLargeError
 from evifuse.belief.layout import MAX_DENSE_CLASSES, Layout, covering, dense, mask_array
+from evifuse.belief.memory import recycled
 from evifuse.belief.rules.chain import INDICES
 from evifuse.belief.sources import Fused, Sources
-from evifuse.belief.tiles import kernel_for, writes
-from evifuse.belief.transforms import sweep_supersets
+from evifuse.belief.tiles import VALUES, kernel_for, load, scratch, writes
+from evifuse.belief.transforms import sweep
+from evifuse.belief.vectors import LANES
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.threads import run_blocks
 
@@ -24,36 +26,41 @@ _TILE_VALUES = 2**15
 
 
 class Lattice:
-    """The ascending sets on which tiles of shape (sets, rows) are transformed.
+    """The sets on which tiles of shape (sets, rows) are transformed.
 
     In a `dual` lattice every set stands for its complement. That turns unions into intersections,
     implicabilities into commonalities, and the empty set into the top.
+
+    Attributes
+    ----------
+    layout : Layout
+        That of the results.
+    top, bottom : int
+        The lines of a tile that stand for the greatest set and the least.
     """
 
     def __init__(self, common: Layout, dual: bool) -> None:
         self._flip = (1 << common.classes) - 1 if dual else 0
-        self._every = slice(None, None, -1 if dual else 1)
+        self.top, self.bottom = -1, 0
         closed = None if common.kind == "dense" else _closure((common.masks ^ self._flip).tolist())
-        self._pairs: tuple[Ints, ...] | None = None
+        self._pairs: tuple[Ints, Ints] | None = None
         if closed is not None:
             self._masks = masks = mask_array(closed, common.classes)
             within = np.triu(masks[:, None] & masks == masks[:, None], 1)
-            self._pairs = tuple(np.ascontiguousarray(side) for side in within.nonzero())
+            smaller, larger = within.nonzero()
+            self._pairs = smaller.copy(), larger.copy()
             self.layout = covering(common.classes, (masks ^ self._flip).tolist())
         elif common.classes <= MAX_DENSE_CLASSES:
             self.layout = dense(common.classes)
-            self._masks = self.layout.masks
+            self._masks = self.layout.masks ^ self._flip
+            if dual:
+                self.top, self.bottom = 0, -1
         else:
             raise TooLargeError(
                 f"the {common.size:,} focal sets have more than {MAX_SETS:,} "
                 f"{'unions' if dual else 'intersections'}, which is the limit beyond "
                 f'{MAX_DENSE_CLASSES} classes; use fewer focal sets, or rule="average"'
             )
-
-    @property
-    def has_bottom(self) -> bool:
-        """Whether the first line of a tile is the empty set, or if dual the whole frame."""
-        return bool(self._masks[0] == 0)
 
     def sums(self, tile: Floats) -> Floats:
         """Turn masses into commonalities in place."""
@@ -71,7 +78,7 @@ class Lattice:
         tile = self.tile(rows, 0.0)
         for own, values, kept in sources.each(rows):
             if own.kind == "dense":
-                tile[self._every] = values[0]
+                _load(values, tile)
             else:
                 tile.fill(0)
                 tile[self._lines(own)] = values[0]
@@ -81,28 +88,35 @@ class Lattice:
 
     def tile(self, rows: slice, value: float) -> Floats:
         """A new tile that holds one value."""
-        return np.full((len(self._masks), rows.stop - rows.start), value)
+        tile = scratch(len(self._masks), rows.stop - rows.start)
+        tile.fill(value)
+        return tile
 
     def run(self, rows: int, masses: Callable[[slice], Floats]) -> Fused:
         """Gather the tiles `masses(rows)` from all threads, clearing what rounded below zero."""
-        out = np.zeros((self.layout.size, rows))
-        columns: slice | Ints = self._every
+        out = recycled(self.layout.size, rows)
+        columns: slice | Ints = slice(None)
         if self._pairs is not None:
+            out.fill(0)
             columns = self.layout.columns(self._masks ^ self._flip)
 
         def work(block: slice) -> None:
             tile = masses(block)
             out[columns, block] = np.maximum(tile, 0, out=tile)
 
-        run_blocks(work, rows, max(1, _TILE_VALUES // len(self._masks)))
+        block = _TILE_VALUES // len(self._masks)
+        run_blocks(work, rows, block // LANES * LANES or max(1, block))
         return Fused(self.layout, out)
 
     def _lines(self, own: Layout) -> Ints:
-        return np.searchsorted(self._masks, own.masks ^ self._flip)
+        if self._pairs is None:
+            return own.masks
+        lines: Ints = np.searchsorted(self._masks, own.masks ^ self._flip)
+        return lines
 
     def _sweep(self, tile: Floats, sign: float) -> Floats:
         if self._pairs is None:
-            sweep_supersets(tile, sign)
+            sweep(tile, sign, not self._flip)
         else:
             _sweep_pairs(tile, *self._pairs, sign)
         return tile
@@ -122,6 +136,11 @@ def _closure(masks: list[int]) -> list[int] | None:
         if len(closed) > MAX_SETS:
             return None
     return sorted(closed)
+
+
+@kernel_for(VALUES, writes(2).copy(layout="C"))
+def _load(values: Floats, tile: Floats) -> None:
+    load(values, 0, 0, tile.shape[1], tile)
 
 
 @kernel_for(writes(2).copy(layout="C"), INDICES, INDICES, types.float64)

@@ -7,6 +7,7 @@ import numpy as np
 
 from evifuse.belief.errors import TooLargeError
 from evifuse.belief.layout import MAX_DENSE_CLASSES, Layout, covering, mask_array
+from evifuse.belief.memory import recycled
 from evifuse.belief.rules import singletons
 from evifuse.belief.rules.chain import (
     Walk,
@@ -23,7 +24,7 @@ from evifuse.runtime.arrays import Floats
 # Moebius inversion subtracts. A mass this far below its commonality has lost five digits or more.
 _CANCELLED = 1e-5
 # With up to this many focal sets for each class, pairs cost less than transforms.
-_FEW_SETS = 4
+_FEW_SETS = 3
 
 
 def conjunctive(sources: Sources) -> Fused:
@@ -112,7 +113,7 @@ def _conjoin(sources: Sources, shares: Floats) -> Fused:
     if not singletons.applies(sources.layout):
         return _product(sources, shares, dual=False)
     layout = singletons.with_empty(sources.layout.classes)
-    out = np.empty((layout.size, sources.rows))
+    out = recycled(layout.size, sources.rows)
     sources.run(
         lambda values, _, rows: singletons.conjunctive(values, shares[:, rows], out[:, rows])
     )

@@ -11,6 +11,7 @@ import numpy as np
 
 from evifuse.belief.errors import TooLargeError
 from evifuse.belief.layout import Layout, covering, frame_only, union
+from evifuse.belief.memory import recycled
 from evifuse.belief.rules.chain import (
     Focal,
     Keys,
@@ -101,7 +102,7 @@ def _redistribute(sources: Sources, focal: Focal, sharing: int) -> tuple[Layout,
     if sources.count == 2:  # The three rules agree, and this sharing is the quickest.
         sharing = SUMS
     plan = _plan(sources.layout, focal)
-    out = np.empty((plan.layout.size, sources.rows))
+    out = recycled(plan.layout.size, sources.rows)
     run_blocks(
         lambda rows: redistribute(
             sources.stacked(rows), *plan.steps, *plan[2:], sharing, out[:, rows]
