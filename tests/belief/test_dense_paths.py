@@ -50,6 +50,17 @@ def test_full_rows_among_nested_ones():
     assert_exact(Mass.from_dense(Frame(range(6)), array))
 
 
+@pytest.mark.parametrize("classes", [3, 6, 14])
+def test_full_masses_of_every_magnitude(classes):
+    array = 10 ** np.random.default_rng(0).uniform(-30, 0, (2, 2**classes))
+    sources = Mass.from_dense(Frame(range(classes)), array / array.sum(axis=1, keepdims=True))
+    (a, b), fused, sets = sources.values, combine(sources).values, np.arange(2**classes)
+    for target in (1, 3, 5, 6):
+        above = sets[sets & target == target]
+        product = sum(a[one] * b[above[above & one == target]].sum() for one in above)
+        assert fused[target] / fused[-1] == pytest.approx(product / a[-1] / b[-1], rel=1e-9, abs=0)
+
+
 def test_nested_masses_on_twenty_classes():
     assert_exact(Mass.from_dense(Frame(range(20)), nested(np.random.default_rng(0), 20, (2, 1))))
 

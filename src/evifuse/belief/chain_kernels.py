@@ -1,7 +1,8 @@
 """Dempster's rule on dense masses by conditioning: one row at a time, and with no subtraction.
 
 Combining f with m gives the sum of m(A) times f conditioned on A. Conditioning on a set goes on
-from its superset, over ever fewer subsets, so a whole chain of nested focal sets costs O(2^c).
+from a superset, over ever fewer subsets. So a whole chain of nested focal sets costs O(2^c), and
+all the sets together O(3^c).
 """
 
 import numpy as np
@@ -32,19 +33,27 @@ def _find_focal(first: int, by_column: int, columns: int, focal: Ints, shares: F
 
 
 @inlined
-def _drop_class(given: int, within: int, bit: int, share: float, out: int) -> None:
+def _drop_class(given: int, narrower: int, within: int, bit: int, share: float, out: int) -> None:
     """Take one class out of every set, leaving subsets of `within`; add a share of it to `out`.
 
-    `given` and `out` are addresses.
+    `given`, `narrower` and `out` are the addresses of dense masses.
     """
-    masses, sums = floats_at(given), floats_at(out)
+    before, masses, sums = floats_at(given), floats_at(narrower), floats_at(out)
     subset = within
     while True:
-        masses[subset] += masses[subset + bit]
-        sums[subset] += share * masses[subset]
+        mass = before[subset] + before[subset + bit]
+        masses[subset] = mass
+        sums[subset] += share * mass
         if not subset:
             break
         subset = (subset - 1) & within
+
+
+@inlined
+def _highest_bit(mask: int) -> int:
+    while mask & (mask - 1):
+        mask &= mask - 1
+    return mask
 
 
 @kernel_for(PLACES, KEPT, types.int64, types.int64, writes(2), writes(2), writes(1, "boolean"))
@@ -56,8 +65,11 @@ def dempster(
     `out` and `totals` are those of `dense_kernels.dempster`.
     """
     frame = columns - 1
-    fused, given, after = np.empty(columns), np.empty(columns), np.empty(columns)
-    given_at, after_at = address(given), address(after)
+    # Level d holds the fused mass given the set path[d], which lacks d classes.
+    levels = np.empty((int(np.log2(columns) + 1.5), columns + LANES))
+    path, after = np.full(len(levels), frame), np.empty(columns)
+    fused, by_level = levels[0, :columns], levels.strides[0]
+    fused_at, after_at = address(fused), address(after)
     focal, shares = np.empty(most + 1, dtype=np.int64), np.empty(most + 1)
     for row in range(len(pending)):
         if not pending[row]:
@@ -79,18 +91,17 @@ def dempster(
             ignorance = shares[0] if focal[0] == frame else 0.0
             for subset in range(columns):
                 after[subset] = ignorance * fused[subset]
-            within = 0
+            depth = 0
             for at in range(int(ignorance != 0), count):
                 wanted = focal[at]
-                if wanted & ~within or not within:
-                    within = frame
-                    for subset in range(columns):
-                        given[subset] = fused[subset]
-                while within != wanted:
-                    bit = (within ^ wanted) & -(within ^ wanted)
-                    within ^= bit
+                while wanted & ~path[depth]:
+                    depth -= 1
+                while path[depth] != wanted:
+                    given, bit = fused_at + depth * by_level, _highest_bit(path[depth] ^ wanted)
+                    depth += 1
+                    path[depth] = within = path[depth - 1] ^ bit
                     share = shares[at] if within == wanted else 0.0
-                    _drop_class(given_at, within, bit, share, after_at)
+                    _drop_class(given, given + by_level, within, bit, share, after_at)
             for subset in range(columns):
                 fused[subset] = after[subset]
         if count < 0:

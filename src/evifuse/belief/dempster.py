@@ -22,7 +22,7 @@ from evifuse.runtime.threads import run_blocks
 _SMALL_CONFLICT = 1e-5
 # From this many classes, conditioning on a few focal sets is quicker than transforming all sets.
 _CHAIN_CLASSES = 6
-_MAX_CHAIN_STEPS = 2**26
+_MAX_CHAIN_STEPS = 2**26  # For one source in one row.
 
 
 def dempster(sources: Sources) -> Fused:
@@ -129,6 +129,7 @@ def _dense(sources: Sources, out: Floats) -> tuple[Floats, Bools]:
     the rows in which some mass lost digits.
     """
     classes, size = sources.layout.classes, sources.layout.size
+    affordable = size if 3**classes <= _MAX_CHAIN_STEPS else _MAX_CHAIN_STEPS // size
     totals, pending = recycled(2, sources.rows), np.ones(sources.rows, dtype=np.bool_)
 
     def work(places: Ints, kept: Bools, rows: slice) -> None:
@@ -138,9 +139,7 @@ def _dense(sources: Sources, out: Floats) -> tuple[Floats, Bools]:
         if pending[rows].any():
             dense_kernels.dempster(places, kept, size, *results)
         if pending[rows].any():
-            chain_kernels.dempster(
-                places, kept, size, min(size, _MAX_CHAIN_STEPS // size), *results
-            )
+            chain_kernels.dempster(places, kept, size, affordable, *results)
 
     sources.run_in_place(work)
     return totals, pending
