@@ -94,7 +94,7 @@ def decombine(mass: Mass, other: Mass, rule: str = "dempster") -> Mass:
         foreign[rows] = -np.minimum(rest, 0).sum(axis=0) >= _ROUNDING * rest.sum(axis=0)
         return rest
 
-    layout, values, _ = lattice.run(sources.rows, masses)
+    layout, values, _ = lattice.run(sources, masses)
     if foreign.any():
         raise ValueError(
             f"the mass to take out is not part of the combination"

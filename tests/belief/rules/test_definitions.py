@@ -194,3 +194,9 @@ def test_means_of_long_batches_equal_those_of_their_rows(kind, rule):
     fused = combine(list(sources), rule)
     for row in (0, 20_000):
         assert_same(fused[row], combine(sources[:, row], rule))
+
+
+def test_a_result_too_large_for_memory_is_refused():
+    source = random_mass(np.random.default_rng(8), Frame(range(16)), "singletons", (20_000,))
+    with pytest.raises(TooLargeError, match="fewer rows"):
+        combine([source] * 8, "disjunctive")

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from evifuse.belief.errors import TooLargeError
 from evifuse.belief.layout import Layout, covering, mask_array
 from evifuse.belief.memory import recycled
+from evifuse.belief.rows import check_size
 from evifuse.belief.sources import Fused, Sources
 from evifuse.belief.tiles import VALUES, address, kernel_for, reads, scratch, store, writes
 from evifuse.belief.vectors import LANES, read, write
@@ -121,7 +122,7 @@ def multiply(sources: Sources, shares: Floats, rule: Callable[[int], Walk]) -> F
     Each source takes part with its share, of shape (sources, rows), and is skipped otherwise.
     """
     layout, steps, ends = _plan(rule, sources.layout, focal_columns(sources), shares.size > 0)
-    out = recycled(layout.size, sources.rows)
+    out = room_for(layout, sources)
     lines = max(layout.size, len(ends), int(steps.spans[:, 3].max(initial=0)))
     products = int((steps.spans[:, 1] * steps.spans[:, 3]).sum())
     run_blocks(
@@ -132,6 +133,13 @@ def multiply(sources: Sources, shares: Floats, rule: Callable[[int], Walk]) -> F
         block_rows(sources, products),
     )
     return Fused(layout, out)
+
+
+def room_for(layout: Layout, sources: Sources) -> Floats:
+    """An uninitialised result, unless it is both far larger than the sources and too large."""
+    if layout.size > 2 * sources.count * sources.layout.size:
+        check_size(sources.rows, layout.size)
+    return recycled(layout.size, sources.rows)
 
 
 def block_rows(sources: Sources, products: int) -> int:

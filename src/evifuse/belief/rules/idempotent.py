@@ -43,4 +43,4 @@ def _least_weights(sources: Sources, *, dual: bool) -> Fused:
         logs -= logs[lattice.bottom].copy()
         return lattice.differences(np.exp(logs, out=logs))
 
-    return vacuous_where_empty(sources, lattice.run(sources.rows, masses))
+    return vacuous_where_empty(sources, lattice.run(sources, masses))

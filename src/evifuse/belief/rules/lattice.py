@@ -12,8 +12,7 @@ from numba import types
 
 from evifuse.belief.errors import TooLargeError
 from evifuse.belief.layout import MAX_DENSE_CLASSES, Layout, covering, dense, mask_array
-from evifuse.belief.memory import recycled
-from evifuse.belief.rules.chain import INDICES
+from evifuse.belief.rules.chain import INDICES, room_for
 from evifuse.belief.sources import Fused, Sources
 from evifuse.belief.tiles import VALUES, kernel_for, load, scratch, writes
 from evifuse.belief.transforms import sweep
@@ -92,9 +91,9 @@ class Lattice:
         tile.fill(value)
         return tile
 
-    def run(self, rows: int, masses: Callable[[slice], Floats]) -> Fused:
+    def run(self, sources: Sources, masses: Callable[[slice], Floats]) -> Fused:
         """Gather the tiles `masses(rows)` from all threads, clearing what rounded below zero."""
-        out = recycled(self.layout.size, rows)
+        out = room_for(self.layout, sources)
         columns: slice | Ints = slice(None)
         if self._pairs is not None:
             out.fill(0)
@@ -105,7 +104,7 @@ class Lattice:
             out[columns, block] = np.maximum(tile, 0, out=tile)
 
         block = _TILE_VALUES // len(self._masks)
-        run_blocks(work, rows, block // LANES * LANES or max(1, block))
+        run_blocks(work, sources.rows, block // LANES * LANES or max(1, block))
         return Fused(self.layout, out)
 
     def _lines(self, own: Layout) -> Ints:

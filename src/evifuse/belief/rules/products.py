@@ -149,7 +149,7 @@ def _transformed_product(sources: Sources, shares: Floats, *, dual: bool) -> Fus
         cancelled[rows] = (lattice.differences(product) < floor).any(axis=0)
         return product
 
-    fused = lattice.run(sources.rows, masses)
+    fused = lattice.run(sources, masses)
     if len(redo := np.flatnonzero(cancelled)):
         with suppress(TooLargeError):  # The first result is still right to within rounding of 1.
             layout, exact, _ = multiply(

@@ -11,7 +11,6 @@ import numpy as np
 
 from evifuse.belief.errors import TooLargeError
 from evifuse.belief.layout import Layout, covering, frame_only, union
-from evifuse.belief.memory import recycled
 from evifuse.belief.rules.chain import (
     Focal,
     Keys,
@@ -21,6 +20,7 @@ from evifuse.belief.rules.chain import (
     focal_columns,
     intersecting,
     plan_steps,
+    room_for,
 )
 from evifuse.belief.rules.domain import require_normal
 from evifuse.belief.rules.proportional_kernel import PRODUCTS, SUMS, SUMS_KEPT, redistribute
@@ -102,7 +102,7 @@ def _redistribute(sources: Sources, focal: Focal, sharing: int) -> tuple[Layout,
     if sources.count == 2:  # The three rules agree, and this sharing is the quickest.
         sharing = SUMS
     plan = _plan(sources.layout, focal)
-    out = recycled(plan.layout.size, sources.rows)
+    out = room_for(plan.layout, sources)
     run_blocks(
         lambda rows: redistribute(
             sources.stacked(rows), *plan.steps, *plan[2:], sharing, out[:, rows]
