@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evifuse.models.folds import inner_folds, sample_rows
+from evifuse.models.folds import inner_folds
 
 
 @given(st.integers(0, 999), st.integers(2, 40))
@@ -20,10 +20,3 @@ def test_folds_partition_the_rows_and_keep_groups_whole(seed, n_groups):
 def test_a_class_of_two_rows_is_in_every_training_fold():
     y = np.r_[np.zeros(100, int), 1, 1]
     assert all(y[train].any() for train, _ in inner_folds(y, None, 5, np.random.default_rng(0)))
-
-
-def test_a_sample_keeps_a_rare_class():
-    y = np.r_[np.zeros(100_000, int), 1, 1]
-    rows = sample_rows(y, 1000, np.random.default_rng(0))
-    assert len(rows) < 1200
-    assert y[rows].sum() == 2

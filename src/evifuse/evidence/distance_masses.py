@@ -127,6 +127,16 @@ class SensorStatistics:
         return (np.ones(len(used)) if scale is None else units[scale][used]), None
 
 
+@dataclass(frozen=True)
+class AllStatistics:
+    """The statistics of every sensor."""
+
+    sensors: list[SensorStatistics]
+
+    def __add__(self, other: "AllStatistics") -> "AllStatistics":
+        return AllStatistics([a + b for a, b in zip(self.sensors, other.sensors, strict=True)])
+
+
 def needs_covariance(functions: Sequence[object]) -> bool:
     return any(isinstance(name, str) and name == "mahalanobis" for name in functions)
 

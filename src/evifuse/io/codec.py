@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from evifuse.belief import Frame
-from evifuse.evidence.distance_masses import DistanceEvidence
+from evifuse.evidence.distance_masses import AllStatistics, DistanceEvidence, SensorStatistics
 from evifuse.evidence.distances import NearestRows, ToMean
-from evifuse.evidence.elm import HiddenLayer, Machine
+from evifuse.evidence.elm import HiddenLayer, Machine, RidgeSums
 from evifuse.evidence.health import HealthMonitor
 from evifuse.evidence.learned import LearnedEvidence
 from evifuse.evidence.likelihoods import Calibration
@@ -19,6 +19,7 @@ from evifuse.evidence.neighbours import NeighbourEvidence
 from evifuse.evidence.normal_scores import NormalScores
 from evifuse.evidence.readers import Categories, Components, Measurements, Probabilities, Silent
 from evifuse.evidence.scorers import UserModel
+from evifuse.evidence.statistics import ClassMoments, ClassScatter
 from evifuse.io import foreign
 from evifuse.models.dset import DSETClassifier
 from evifuse.models.eknn import EvidentialKNNClassifier
@@ -70,6 +71,11 @@ PARTS: dict[str, Any] = {
         Measurements,
         Probabilities,
         SensorPart,
+        AllStatistics,
+        SensorStatistics,
+        RidgeSums,
+        ClassMoments,
+        ClassScatter,
         Silent,
         UserModel,
         Assurance,

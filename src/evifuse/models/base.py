@@ -1,12 +1,11 @@
 """The four stages that every fusion model shares."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from evifuse.belief import Frame, Mass, conflict
@@ -14,13 +13,7 @@ from evifuse.evidence.calibration import most_probable
 from evifuse.evidence.source import SensorEvidence
 from evifuse.models import text
 from evifuse.models.assessment import Assessment, Reports
-from evifuse.models.inputs import (
-    all_or_nothing,
-    check_groups,
-    check_labels,
-    check_readings,
-    generator,
-)
+from evifuse.models.learning import Classifier
 from evifuse.models.sensors import SensorColumns, column_names, resolve_sensors
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.threads import run_blocks
@@ -29,19 +22,7 @@ Result = TypeVar("Result")
 Fusion = Callable[[Floats], tuple[Mass, Floats | None]]
 
 
-class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A scikit-learn classifier for which NaN is a missing reading."""
-
-    classes_: NDArray[Any]
-    n_features_in_: int
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
-
-class SensorClassifier(Classifier, ABC):
+class SensorClassifier(Classifier):
     """readings -> a mass per sensor -> trust -> one fused mass -> a class.
 
     A subclass learns `evidence_`, which speaks for each sensor, and says how to `_combine` the
@@ -61,31 +42,9 @@ class SensorClassifier(Classifier, ABC):
     """
 
     sensors: SensorColumns | None
-    random_state: Any
+    categories_: text.Categories
     evidence_: Sequence[SensorEvidence]
     _most_block_rows = 25_000
-
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Learn from labelled readings.
-
-        Parameters
-        ----------
-        X : array or data frame of shape (rows, columns)
-            NaN is a missing reading.
-        y : array-like of shape (rows,)
-        groups : array-like of shape (rows,), optional
-            Rows that validation inside the training data keeps together: a run, a subject, a day.
-        """
-        self._check_settings()
-        with all_or_nothing(self):
-            self.categories_ = self._learn_categories(X)
-            X = self._readings(X, reset=True)
-            self.classes_, codes = check_labels(self, X, y)
-            self.frame_ = Frame(self.classes_.tolist())
-            names = getattr(self, "feature_names_in_", None)
-            self.sensors_ = resolve_sensors(self.sensors, X.shape[1], names)
-            self._fit(X, codes, check_groups(X, groups), generator(self.random_state))
-        return self
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class of each row."""
@@ -126,11 +85,12 @@ class SensorClassifier(Classifier, ABC):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "evidence_")
 
-    @abstractmethod
-    def _check_settings(self) -> None: ...
-
-    @abstractmethod
-    def _fit(self, X: Floats, y: Ints, groups: Ints | None, rng: np.random.Generator) -> None: ...
+    def _begin(self, X: Any, y: Any, classes: Any = None) -> tuple[Floats, Ints]:
+        X, y = super()._begin(X, y, classes)
+        self.frame_ = Frame(self.classes_.tolist())
+        names = getattr(self, "feature_names_in_", None)
+        self.sensors_ = resolve_sensors(self.sensors, X.shape[1], names)
+        return X, y
 
     @abstractmethod
     def _combine(self, reports: Reports) -> Mass: ...
@@ -167,9 +127,10 @@ class SensorClassifier(Classifier, ABC):
         return [by_column.take(columns, axis=0).T for columns in self.sensors_.values()]
 
     def _readings(self, X: Any, *, reset: bool = False) -> Floats:
-        return check_readings(
-            self, text.with_codes(X, self.categories_) if self.categories_ else X, reset=reset
-        )
+        if reset:
+            self.categories_ = self._learn_categories(X)
+        coded = text.with_codes(X, self.categories_) if self.categories_ else X
+        return super()._readings(coded, reset=reset)
 
     def _declared_categorical(self) -> list[str] | None:
         """The sensors declared categorical, or None if this model takes only numbers."""

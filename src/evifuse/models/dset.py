@@ -11,6 +11,7 @@ from sklearn.base import clone
 from evifuse.belief import RULES, Mass, combine
 from evifuse.evidence.distance_masses import (
     SCALES,
+    AllStatistics,
     Distance,
     DistanceEvidence,
     Expert,
@@ -23,13 +24,14 @@ from evifuse.models.assessment import Reports
 from evifuse.models.base import Fusion, SensorClassifier
 from evifuse.models.elm import ELMClassifier
 from evifuse.models.folds import inner_folds
+from evifuse.models.learning import Incremental
 from evifuse.models.sensors import SensorColumns
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.options import check_choice, check_count, check_positive
 from evifuse.runtime.threads import run_each
 
 
-class DSETClassifier(SensorClassifier):
+class DSETClassifier(SensorClassifier, Incremental):
     """Masses from distances, synthesised per sensor, combined, and decided by a trained stage.
 
     The decision stage trains on out-of-fold masses, so no row is ever near itself. It may overrule
@@ -47,7 +49,7 @@ class DSETClassifier(SensorClassifier):
         shape (rows, classes + 1).
     n_neighbors : int, optional
         Measure the mean distance to this many nearest rows of a class, not the distance to the
-        class's mean. The model then holds the training rows.
+        class's mean. The model then holds the training rows, and has no `partial_fit`.
     alpha : float in (0, 1]
         The support for a class at distance zero (Eq. 10).
     synthesis : {"credibility", "accuracy"}
@@ -125,10 +127,22 @@ class DSETClassifier(SensorClassifier):
             raise ValueError("the cautious rule needs mass on the whole frame; set alpha below 1")
         check_choice("scale", self.scale, SCALES)
 
+    def _can_grow(self) -> bool:
+        return self.n_neighbors is None
+
+    def _sample_size(self, columns: int, classes: int) -> float:
+        return (
+            max(min(100_000, 20_000_000 // columns), 5_000) if self.n_neighbors is None else np.inf
+        )
+
     def _fit(self, X: Floats, y: Ints, groups: Ints | None, rng: np.random.Generator) -> None:
         folds = inner_folds(y, groups, 5, rng)
         held_out = [rows for _, rows in folds]
-        learned = run_each(lambda fold: self._learn(X[fold[0]], y[fold[0]]), folds)
+
+        def learn(rows: Ints) -> list[DistanceEvidence]:
+            return self._learn(self._statistics(seen := X[rows], y[rows]), seen, y[rows])
+
+        learned = run_each(learn, [train for train, _ in folds])
         tallies = [
             self._tally(evidence, X[rows], y[rows])
             for evidence, rows in zip(learned, held_out, strict=True)
@@ -136,7 +150,8 @@ class DSETClassifier(SensorClassifier):
         right, present = np.sum(tallies, axis=0)
         self.accuracy_ = right / np.maximum(present, 1)
         self.decision_ = self.gap_decision_ = None
-        if self.decision != "pignistic":
+        # A stream's first batches may lack a class, which no decision stage could then name.
+        if self.decision != "pignistic" and len(np.unique(y)) == len(self.classes_):
             trials = [
                 (self._weighted(own), X[rows]) for own, rows in zip(learned, held_out, strict=True)
             ]
@@ -144,21 +159,29 @@ class DSETClassifier(SensorClassifier):
             self.decision_ = self._train_decision(trials, labels, rng, gaps=False)
             if len(self.sensors_) > 1:
                 self.gap_decision_ = self._train_decision(trials, labels, rng, gaps=True)
-        self.evidence_ = self._weighted(self._learn(X, y))
 
-    def _learn(self, X: Floats, y: Ints) -> list[DistanceEvidence]:
+    def _statistics(self, X: Floats, y: Ints) -> AllStatistics:
+        classes, covariance = len(self.classes_), needs_covariance(self._functions)
+        own = self.sensors_.values()
+        return AllStatistics([SensorStatistics.of(X[:, j], y, classes, covariance) for j in own])
+
+    def _finish(self, statistics: AllStatistics, X: Floats, y: Ints) -> None:
+        self.statistics_ = statistics
+        self.evidence_ = self._weighted(self._learn(statistics, X, y))
+
+    def _learn(self, learned: AllStatistics, X: Floats, y: Ints) -> list[DistanceEvidence]:
         evidence = []
-        for sensor, columns in self.sensors_.items():
-            own = X[:, columns]
-            statistics = SensorStatistics.of(
-                own, y, len(self.classes_), needs_covariance(self._functions)
-            )
+        for (sensor, columns), statistics in zip(
+            self.sensors_.items(), learned.sensors, strict=True
+        ):
             functions: list[Distance | Expert] = [
                 function
                 if callable(function)
                 else statistics.to_mean(function, self.scale)
                 if self.n_neighbors is None
-                else statistics.to_nearest(function, self.scale, int(self.n_neighbors), own, y)
+                else statistics.to_nearest(
+                    function, self.scale, int(self.n_neighbors), X[:, columns], y
+                )
                 for function in self._functions
             ]
             evidence.append(

@@ -1,19 +1,20 @@
 """The extreme learning machine as a classifier."""
 
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from evifuse.evidence.calibration import most_probable
 from evifuse.evidence.elm import ACTIVATIONS, HiddenLayer, Machine, RidgeSums
-from evifuse.models.base import Classifier
-from evifuse.models.inputs import all_or_nothing, check_labels, check_readings, generator
-from evifuse.runtime.arrays import Floats
+from evifuse.models.learning import Incremental
+from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.options import check_choice, check_count, check_positive
 
 
-class ELMClassifier(Classifier):
+class ELMClassifier(Incremental):
     """A random hidden layer H, with output weights (I / C + H'H)^-1 H'T.
 
     Inputs are standardised, and a missing one counts as its mean. Probabilities are a softmax of
@@ -30,6 +31,9 @@ class ELMClassifier(Classifier):
     random_state : int, optional
     """
 
+    machine_: Machine
+    _statistics_follow_the_sample = True
+
     def __init__(
         self,
         n_hidden: int = 100,
@@ -43,28 +47,34 @@ class ELMClassifier(Classifier):
         self.C = C
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn from readings of shape (rows, columns) and their labels."""
-        check_count("n_hidden", self.n_hidden)
-        check_choice("activation", self.activation, ACTIVATIONS)
-        if self.C != "auto":
-            check_positive("C", self.C)
-        with all_or_nothing(self):
-            X = check_readings(self, X, reset=True)
-            self.classes_, codes = check_labels(self, X, y)
-            rng = generator(self.random_state)
-            layer = HiddenLayer.draw(X, self.n_hidden, self.activation, rng)
-            sums = RidgeSums.of(layer, X, codes, len(self.classes_))
-            self.machine_ = Machine.solve(layer, sums, self.C, X, codes)
-        return self
-
     def predict_proba(self, X: Any) -> Floats:
         """Calibrated probabilities, shape (rows, classes)."""
         check_is_fitted(self, "machine_")
-        return self.machine_.probabilities(check_readings(self, X, reset=False))
+        return self.machine_.probabilities(self._readings(X))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class of each row."""
         choice = most_probable(self.predict_proba(X))
         labels: NDArray[Any] = self.classes_[choice]
         return labels
+
+    def _check_settings(self) -> None:
+        check_count("n_hidden", self.n_hidden)
+        check_choice("activation", self.activation, ACTIVATIONS)
+        if self.C != "auto":
+            check_positive("C", self.C)
+
+    def _sample_size(self, columns: int, classes: int) -> float:
+        return 20_000
+
+    def _fit(self, X: Floats, y: Ints, groups: Ints | None, rng: np.random.Generator) -> None:
+        self.layer_ = HiddenLayer.draw(X, self.n_hidden, self.activation, rng)
+
+    def _statistics(self, X: Floats, y: Ints) -> RidgeSums:
+        return RidgeSums.of(self.layer_, X, y, len(self.classes_))
+
+    def _finish(self, statistics: RidgeSums, X: Floats, y: Ints) -> None:
+        machine = Machine.solve(self.layer_, statistics, self.C, X, y)
+        if len(y) < min(statistics.rows, 500):  # A small batch is too little to calibrate on.
+            machine = replace(machine, sharpness=self.machine_.sharpness)
+        self.statistics_, self.machine_ = statistics, machine

@@ -31,11 +31,3 @@ def inner_folds(
     fold_of_unit[order] = np.arange(len(stratum)) % count
     fold = fold_of_unit[units]
     return [(rows[fold != k], rows[fold == k]) for k in range(fold.max() + 1)]
-
-
-def sample_rows(y: Ints, most: int, rng: np.random.Generator) -> Ints:
-    """About `most` rows at random, in order, with at least 50 of each class that has them."""
-    if len(y) <= most:
-        return np.arange(len(y))
-    chance = np.maximum(most / len(y), 50 / np.maximum(np.bincount(y), 1))
-    return np.flatnonzero(rng.random(len(y)) < chance[y])

@@ -56,24 +56,43 @@ def check_readings(estimator: Any, X: Any, *, reset: bool) -> Floats:
     return np.clip(readings, -_LARGEST, _LARGEST)
 
 
-def check_labels(estimator: Any, X: Floats, y: Any) -> tuple[Any, Ints]:
-    """The sorted classes, and each row's index among them."""
+def check_labels(estimator: Any, X: Floats, y: Any, classes: Any = None) -> tuple[Any, Ints]:
+    """The sorted classes, which are those of `y` unless given, and each row's index among them."""
     if y is None:
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None"
         )
-    y = column_or_1d(_as_array(y), warn=True)
-    check_consistent_length(X, y)
-    classes, codes = _encode(y, "label")
-    if classes.dtype.kind in "fc":
-        assert_all_finite(y, input_name="y")
-        check_classification_targets(y)
+    if classes is None:
+        classes, codes = distinct_labels(X, y)
+    else:
+        classes = distinct_labels(classes, classes)[0]
+        codes = encode_labels(X, y, classes)
     if len(classes) < 2:
-        raise ValueError(f"fitting needs 2 classes or more, but y has 1 class, {y[0]}")
+        raise ValueError(f"fitting needs 2 classes or more, but y has 1 class, {classes[0]}")
     return classes, codes
 
 
-def check_groups(X: Floats, groups: Any) -> Ints | None:
+def distinct_labels(X: Any, y: Any) -> tuple[Any, Ints]:
+    """The sorted labels that occur, and each row's index among them."""
+    y = column_or_1d(_as_array(y), warn=True)
+    check_consistent_length(X, y)
+    labels, codes = _encode(y, "label")
+    if labels.dtype.kind in "fc":
+        assert_all_finite(y, input_name="y")
+        check_classification_targets(y)
+    return labels, codes
+
+
+def encode_labels(X: Any, y: Any, classes: Any) -> Ints:
+    """Each row's index among `classes`."""
+    labels, codes = distinct_labels(X, y)
+    positions = {label: k for k, label in enumerate(classes.tolist())}
+    if unknown := [label for label in labels.tolist() if label not in positions]:
+        raise ValueError(f"the label {unknown[0]!r} is not among the classes {list(positions)}")
+    return np.array([positions[label] for label in labels.tolist()], np.int64).take(codes)
+
+
+def check_groups(X: Any, groups: Any) -> Ints | None:
     """Each row's group as an index."""
     if groups is None:
         return None
@@ -86,11 +105,11 @@ def feature_names(estimator: Any) -> list[str]:
     return column_names(estimator.n_features_in_, getattr(estimator, "feature_names_in_", None))
 
 
-def generator(random_state: Any) -> np.random.Generator:
-    """A generator from any of scikit-learn's forms of `random_state`."""
+def seed_of(random_state: Any) -> int:
+    """A seed from any of scikit-learn's forms of `random_state`, or from a NumPy generator."""
     if isinstance(random_state, np.random.Generator):
-        return random_state
-    return np.random.default_rng(check_random_state(random_state).randint(2**31))
+        return int(random_state.integers(2**31))
+    return int(check_random_state(random_state).randint(2**31))
 
 
 def _is_ready(estimator: Any, X: Any) -> bool:

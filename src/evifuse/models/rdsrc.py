@@ -14,7 +14,8 @@ from evifuse.evidence.overlap import OVERLAPS, apdi
 from evifuse.evidence.statistics import ClassMoments
 from evifuse.models.assessment import Reports
 from evifuse.models.base import Fusion, SensorClassifier
-from evifuse.models.folds import inner_folds, sample_rows
+from evifuse.models.folds import inner_folds
+from evifuse.models.learning import Incremental
 from evifuse.models.selection import select_above_mean, select_distinct
 from evifuse.models.sensors import SensorColumns
 from evifuse.runtime.arrays import Floats, Ints
@@ -22,10 +23,9 @@ from evifuse.runtime.options import check_choice, check_positive
 from evifuse.runtime.threads import run_each
 
 SPREADS = tuple(tenths / 10 for tenths in range(15, 46))
-_SEARCH_ROWS = 50_000
 
 
-class RDSRCClassifier(SensorClassifier):
+class RDSRCClassifier(SensorClassifier, Incremental):
     """Fuzzy memberships, averaged by reliability and combined with themselves.
 
     Each column gives a mass from its class memberships. The masses are averaged with APDI weights
@@ -39,7 +39,7 @@ class RDSRCClassifier(SensorClassifier):
         grouped by prefix and every other column is its own sensor.
     spread : "auto" or float
         The paper's gamma: a membership's half-width in standard deviations. "auto" tries 1.5 to
-        4.5 by 5-fold validation on at most 50,000 of the training rows.
+        4.5 by 5-fold validation on a sample of 50,000 of the training rows.
     membership : {"triangular", "gaussian"}
     overlap : {"concordance", "jaccard"}
         The measure of overlap behind the APDI.
@@ -94,25 +94,31 @@ class RDSRCClassifier(SensorClassifier):
         if self.spread != "auto":
             check_positive("spread", self.spread, most=1e6)
 
+    def _sample_size(self, columns: int, classes: int) -> float:
+        return 50_000
+
     def _fit(self, X: Floats, y: Ints, groups: Ints | None, rng: np.random.Generator) -> None:
         self.spread_scores_: dict[float, float] = {}
-        if isinstance(self.spread, str):
-            rows = sample_rows(y, _SEARCH_ROWS, rng)
-            folds = inner_folds(y[rows], None if groups is None else groups[rows], 5, rng)
-            right = run_each(lambda fold: self._try_spreads(X, y, *(rows[i] for i in fold)), folds)
-            accuracy = np.sum(right, axis=0) / len(rows)
-            self.spread_scores_ = dict(zip(SPREADS, accuracy.tolist(), strict=True))
-            best = np.flatnonzero(accuracy == accuracy.max())
-            self.spread_ = SPREADS[best[len(best) // 2]]  # The middle of a plateau is the safest.
-        else:
+        if not isinstance(self.spread, str):
             self.spread_ = float(self.spread)
-        self.apdi_, unit = self._learn(X, y)
+            return
+        folds = inner_folds(y, groups, 5, rng)
+        accuracy = np.sum(run_each(lambda fold: self._try_spreads(X, y, *fold), folds), 0) / len(y)
+        self.spread_scores_ = dict(zip(SPREADS, accuracy.tolist(), strict=True))
+        best = np.flatnonzero(accuracy == accuracy.max())
+        self.spread_ = SPREADS[best[len(best) // 2]]  # The middle of a plateau is the safest.
+
+    def _statistics(self, X: Floats, y: Ints) -> ClassMoments:
+        return ClassMoments.of(X, y, len(self.classes_))
+
+    def _finish(self, statistics: ClassMoments, X: Floats, y: Ints) -> None:
+        self.statistics_ = statistics
+        self.apdi_, unit = self._learn(statistics, X, y)
         self.memberships_ = replace(unit, widths=unit.widths * self.spread_)
         self.evidence_ = self._parts(self.memberships_)
 
-    def _learn(self, X: Floats, y: Ints) -> tuple[Floats, Memberships]:
-        """Each column's APDI, and the memberships at a spread of 1."""
-        moments = ClassMoments.of(X, y, len(self.classes_))
+    def _learn(self, moments: ClassMoments, X: Floats, y: Ints) -> tuple[Floats, Memberships]:
+        """Each column's APDI, and the memberships at a spread of 1. The rows show redundancy."""
         scores = apdi(moments, self.overlap)
         used = np.sort(np.concatenate(list(self.sensors_.values())))
         if self.selection == "apdi":
@@ -126,7 +132,7 @@ class RDSRCClassifier(SensorClassifier):
 
     def _try_spreads(self, X: Floats, y: Ints, train: Ints, held_out: Ints) -> list[int]:
         """How many held-out rows each spread gets right. Self-combination keeps the winner."""
-        _, unit = self._learn(X[train], y[train])
+        _, unit = self._learn(self._statistics(seen := X[train], y[train]), seen, y[train])
         X, y, right = X[held_out], y[held_out], []
         for spread in SPREADS:
             memberships = replace(unit, widths=unit.widths * spread)

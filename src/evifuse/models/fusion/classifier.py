@@ -12,7 +12,7 @@ from evifuse.evidence.learned import LearnedEvidence, learn_sensor
 from evifuse.evidence.scorers import Folds
 from evifuse.models.assessment import Assessment, Reports
 from evifuse.models.base import SensorClassifier
-from evifuse.models.folds import inner_folds, sample_rows
+from evifuse.models.folds import inner_folds
 from evifuse.models.fusion.assurance import Assurance
 from evifuse.models.fusion.centre import Centre
 from evifuse.models.fusion.drills import Drills, rehearse
@@ -162,13 +162,14 @@ class FusionClassifier(SensorClassifier):
         kinds = (self.evidence or {}).items()
         return [name for name, kind in kinds if isinstance(kind, str) and kind == "categorical"]
 
+    def _sample_size(self, columns: int, classes: int) -> float:
+        sensors = len(self.sensors) if isinstance(self.sensors, Mapping) else columns
+        return min(max(20_000_000 // (columns + sensors * classes), 5_000), MOST_ROWS)
+
     def _fit(self, X: Floats, y: Ints, groups: Ints | None, rng: np.random.Generator) -> None:
         if unknown := (self.evidence or {}).keys() - self.sensors_.keys():
             raise ValueError(f"evidence names {min(unknown)!r}, which is not a sensor")
-        numbers_per_row = X.shape[1] + len(self.sensors_) * len(self.classes_)
-        rows = sample_rows(y, min(max(20_000_000 // numbers_per_row, 5_000), MOST_ROWS), rng)
-        X, y, self.n_rows_used_ = X[rows], y[rows], len(rows)
-        folds = inner_folds(y, None if groups is None else groups[rows], 3, rng)
+        folds, self.n_rows_used_ = inner_folds(y, groups, 3, rng), len(y)
         centre_rng, *sensor_rngs = rng.spawn(1 + len(self.sensors_))
         readings = [X[:, columns] for columns in self.sensors_.values()]
         with single_threaded_blas():

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from evifuse.models.assessment import Reports
-from evifuse.models.folds import sample_rows
+from evifuse.models.sampling import row_keys, sample_rows
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.shapes import check_shapes
 
@@ -129,7 +129,7 @@ class Twins:
 
         Each sensor's readings are (rows, columns) and its features (features, rows).
         """
-        rows = sample_rows(y, 1000, np.random.default_rng(0))
+        rows = sample_rows(y, row_keys(0, 0, len(y)), np.bincount(y), 1000)
         features, present, y = [own[:, rows] for own in features], health[:, rows] > 0, y[rows]
         readings = [own[rows].T for own in readings]
         voice, leaders = np.empty(len(features), np.int64), list[int]()
