@@ -1,0 +1,81 @@
+"""The fusion centre's options and its summary, which `replay` and `serve` share."""
+
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from evifuse.cli.console import notice
+
+if TYPE_CHECKING:
+    from evifuse.network import FusionCentre, Settings
+
+
+def _option(flag: str, metavar: str, meaning: str) -> Any:
+    return Option(flag, metavar=metavar, help=meaning, show_default=False)
+
+
+# Each defaults to None, which leaves the value to `Settings`.
+Deadline = Annotated[
+    float | None,
+    _option("--deadline", "SECONDS", "How long to wait for the other sensors. Default: 1."),
+]
+MaxAge = Annotated[
+    float | None,
+    _option("--max-age", "SECONDS", "Evidence expires this long after its time. Default: 60."),
+]
+MaxSkew = Annotated[
+    float | None,
+    _option("--max-skew", "SECONDS", "Refuse a time this far past its arrival. Default: 30."),
+]
+Expected = Annotated[
+    list[str] | None,
+    _option("--expect", "SENSOR", "A sensor to wait for; repeat for each. Default: all."),
+]
+OnChange = Annotated[
+    list[str] | None,
+    _option("--on-change", "SENSOR", "A sensor that reports only on change, so never expires."),
+]
+Hysteresis = Annotated[
+    int | None,
+    _option("--hysteresis", "N", "Decisions in a row that a new class must win. Default: 1."),
+]
+MaxEntities = Annotated[
+    int | None,
+    _option("--max-entities", "N", "Past this, forget the longest silent. Default: 100000."),
+]
+MaxMessageBytes = Annotated[
+    int | None,
+    _option("--max-message-bytes", "N", "Refuse a longer message. Default: 65536."),
+]
+
+
+def centre_settings(**options: Any) -> "Settings":
+    """The settings, from the options as typed, each under the name of its field."""
+    from evifuse.network import Settings
+
+    given: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in options.items()
+        if value not in (None, [])
+    }
+    return Settings(**given)
+
+
+def print_counts(centre: "FusionCentre") -> None:
+    """Say on standard error what became of the messages."""
+    accepted, refused = centre.accepted, centre.refused
+    notice(_tally("Accepted", accepted) if accepted else "No message was accepted.")
+    if refused:
+        notice(_tally("Refused", refused))
+    if accepted and (unheard := [name for name in centre.model.sensors_ if name not in accepted]):
+        notice(f"Nothing accepted from: {', '.join(unheard)}.")
+    if lost := centre.numbering.lost:
+        notice(f"Lost on the way, by the gaps in the senders' numbers: {lost:,}.")
+    if forgotten := centre.forgotten:
+        notice(f"Entities forgotten, to keep to {centre.max_entities:,}: {forgotten:,}.")
+
+
+def _tally(verb: str, counts: Counter[str]) -> str:
+    parts = ", ".join(f"{name} {count:,}" for name, count in counts.most_common())
+    return f"{verb} {counts.total():,} message{'s' * (counts.total() != 1)}: {parts}."
