@@ -1,6 +1,7 @@
+import numpy as np
 import pytest
 
-from evifuse import FusionClassifier
+from evifuse import FusionClassifier, RDSRCClassifier
 
 
 def test_a_decision_comes_when_the_last_sensor_reports(site):
@@ -170,3 +171,30 @@ def test_the_topic_is_the_identity(site):
 def test_a_joint_model_refuses_masses(site, model, traffic):
     here = site(FusionClassifier(model.sensors, random_state=0).fit(*traffic))
     assert here.send("radar", 0, mass={"car": 0.5}) == "needs readings"
+
+
+def test_a_refusal_names_the_sensor_whose_clock_leads_the_entity(site):
+    here = site()
+    here.send("sound", 1e9, now=None)
+    refusal = here.centre.receive(b'{"entity":"e","sensor":"radar","time":5,"label":"car"}')
+    assert refusal.kind == "expired"
+    assert "'sound'" in str(refusal)
+
+
+@pytest.mark.parametrize(
+    ("classes", "spellings"),
+    [
+        ([0, 1], [1, 1.0, "1"]),
+        ([0.0, 1.0], [1, 1.0, "1"]),
+        (["0", "1"], [1, 1.0, "1"]),
+        ([False, True], [True, "true", "True"]),
+        (["false", "true"], [True, "true"]),
+    ],
+)
+def test_a_label_names_its_class_however_json_spells_it(site, traffic, classes, spellings):
+    X, y = traffic
+    fitted = RDSRCClassifier({"radar": [0]}, spread=2).fit(X, np.take(classes, y == "van"))
+    here = site(fitted)
+    for time, label in enumerate(spellings):
+        assert here.send("radar", time, label=label) is None
+    assert [repr(d.label) for d in here.centre.decisions()] == [repr(classes[1])] * len(spellings)

@@ -45,3 +45,22 @@ def test_a_wrong_journal_is_refused_and_left_alone(site, model, traffic, tmp_pat
         with pytest.raises(ValueError, match="database"):
             Journal(path, site().centre, 0)
         assert path.read_bytes() == content
+
+
+def test_messages_dropped_while_the_centre_was_down_are_counted(site, tmp_path):
+    journal = Journal(tmp_path / "journal", (before := site()).centre, 0)
+    before.send("radar", 0, label="car", seq=4)
+    journal.commit([])
+    journal.close()
+    Journal(tmp_path / "journal", (after := site()).centre, 5).close()
+    after.send("radar", 5, label="car", seq=8)
+    assert after.centre.numbering.lost == 3
+
+
+def test_an_open_round_gets_its_decision_after_a_long_outage(site, tmp_path):
+    journal = Journal(tmp_path / "journal", (before := site()).centre, 0)
+    before.send("radar", 0)
+    journal.commit([])
+    journal.close()
+    Journal(tmp_path / "journal", (after := site()).centre, 900).close()
+    assert [(d.label, d.time) for d in after.at(900)] == [("car", 0), (None, 60)]

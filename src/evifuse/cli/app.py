@@ -13,8 +13,11 @@ from evifuse.cli.console import notice
 from evifuse.cli.evaluate import evaluate
 from evifuse.cli.fit import fit
 from evifuse.cli.inspect import inspect
+from evifuse.cli.node import node
 from evifuse.cli.predict import predict
+from evifuse.cli.replay import log, replay
 from evifuse.cli.reproduce import reproduce
+from evifuse.cli.serve import serve
 
 
 class _Commands(TyperGroup):
@@ -48,7 +51,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (evaluate, fit, predict, inspect, combine, reproduce):
+for command in (evaluate, fit, predict, inspect, combine, reproduce, log, replay, node, serve):
     app.command()(command)
 
 

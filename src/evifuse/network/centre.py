@@ -9,7 +9,7 @@ from evifuse.models.base import SensorClassifier
 from evifuse.models.part import SensorPart
 from evifuse.network.entity import Entity
 from evifuse.network.intake import Evidence, Intake
-from evifuse.network.messages import Decision, Message, RefusalError, parse, seconds
+from evifuse.network.messages import LONGEST_NAME, Decision, Message, RefusalError, parse, seconds
 from evifuse.network.numbering import Numbering
 from evifuse.network.settings import Settings
 from evifuse.network.verdicts import Judge, Round
@@ -107,10 +107,11 @@ class FusionCentre:
 
     def finish(self) -> None:
         """At the end of the input, close every open round as its deadline would."""
-        for entity in sorted(
-            (e for e in self.entities.values() if e.due < inf), key=lambda e: e.due
-        ):
-            self._close(entity, entity.due)
+        waiting = [entity for entity in self.entities.values() if entity.due < inf]
+        self.advance(max((entity.due for entity in waiting if entity.shared), default=-inf))
+        for entity in sorted(waiting, key=lambda entity: entity.due):
+            if entity.due < inf:
+                self._close(entity, entity.due)
 
     def decisions(self) -> list[Decision]:
         """The decisions that have fallen due since the last call, in order."""
@@ -122,10 +123,15 @@ class FusionCentre:
         ]
 
     def restore(self, entities: Iterable[Entity], now: float) -> None:
-        """Take up a journal's state. Open rounds wait afresh, for the messages queued meanwhile."""
+        """Take up a journal's state.
+
+        An open round waits afresh, for the messages queued meanwhile. If its evidence would expire
+        in that wait, it keeps its deadline, so that what was acknowledged still gets its decision.
+        """
+        afresh = now + self.settings.deadline
         for entity in sorted(entities, key=lambda entity: entity.clock):
-            if entity.due < inf:
-                entity.due = max(entity.due, now + self.settings.deadline)
+            if entity.due < afresh < entity.newest() + self.settings.max_age:
+                entity.due = afresh
             key, entity.alarm = str(entity.name), inf
             self.entities[key] = entity
             self._set_alarm(key, entity, min(entity.due, self._silence(entity)))
@@ -143,7 +149,7 @@ class FusionCentre:
         else:
             raise RefusalError("malformed", "it has no time, and when it arrived is not known")
         if message.seq is not None:
-            self.numbering.see((sensor, message.node), message.seq, time)
+            self.numbering.see((sensor, message.node or ""), message.seq, time)
         evidence = self._intakes[s].evidence(message, time)
 
         key, shared = str(name), now is not None
@@ -153,7 +159,7 @@ class FusionCentre:
         if time > now + settings.max_skew:
             raise RefusalError("clock ahead", f"sensor {sensor!r} is {time - now:.6g} s ahead")
         if time + settings.max_age <= now and not self._on_change >> s & 1:
-            raise RefusalError("expired", f"it was measured {now - time:.6g} s before it arrived")
+            raise self._expired(now - time, None if shared else entity)
         if entity is not None:
             if (old := entity.held[s]) is not None and time <= old.time:
                 _check_newer(evidence, old)
@@ -175,6 +181,17 @@ class FusionCentre:
             self._close(entity, now)
             entity.reported = 0
 
+    def _expired(self, age: float, own_clock: Entity | None) -> RefusalError:
+        if own_clock is None:
+            return RefusalError("expired", f"it was measured {age:.6g} s before it arrived")
+        times = [evidence.time if evidence else -inf for evidence in own_clock.held]
+        leader = self._intakes[times.index(max(times))].part.sensor
+        return RefusalError(
+            "expired",
+            f"it is {age:.6g} s older than sensor {leader!r} on this entity; "
+            "if that sensor's clock is ahead, give each message its `received` time",
+        )
+
     def _add(self, key: str, entity: Entity) -> Entity:
         while len(self.entities) >= self.max_entities:
             oldest_key, oldest = next(iter(self.entities.items()))
@@ -190,9 +207,7 @@ class FusionCentre:
         return entity
 
     def _open(self, key: str, entity: Entity, time: float, now: float) -> None:
-        if (
-            time > entity.decided_up_to
-        ):  # Otherwise it is a straggler, and completes the last round.
+        if time > entity.decided_up_to:  # A straggler instead completes the last round.
             entity.reported = 0
         if self._on_change:
             held = sum(1 << s for s, evidence in enumerate(entity.held) if evidence)
@@ -203,7 +218,7 @@ class FusionCentre:
     def _close(self, entity: Entity, now: float) -> None:
         self._closed.append(Round(entity, tuple(entity.held), now))
         entity.due = inf
-        entity.decided_up_to = max([evidence.time for evidence in entity.held if evidence])
+        entity.decided_up_to = entity.newest()
         entity.silent = self._silence(entity) <= now
 
     def _catch_up(self, key: str, entity: Entity, now: float) -> None:
@@ -250,11 +265,13 @@ class FusionCentre:
 
 
 def _identify(message: Message, entity: str, sensor: str) -> None:
-    if message.sensor not in (None, sensor) or str(message.entity or entity) != entity:
+    if message.sensor not in (None, sensor) or (
+        message.entity is not None and str(message.entity) != entity
+    ):
         claim = f"{message.sensor!r} of {message.entity!r}"
         raise RefusalError("wrong topic", f"it claims to be {claim}, not {sensor!r} of {entity!r}")
-    if not 0 < len(entity) <= 256:
-        raise RefusalError("malformed", "an entity's name has 1 to 256 characters")
+    if not 0 < len(entity) <= LONGEST_NAME:
+        raise RefusalError("malformed", f"an entity's name has 1 to {LONGEST_NAME} characters")
     message.entity, message.sensor = entity, sensor
 
 

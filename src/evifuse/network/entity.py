@@ -41,6 +41,10 @@ class Entity(Struct, gc=False):
     streak: int = 0
     alarm: float = inf
 
+    def newest(self) -> float:
+        """The time of the latest measurement held."""
+        return max([evidence.time for evidence in self.held if evidence])
+
     def settle(self, winner: int, hysteresis: int) -> int:
         """The class to announce, given the one that won this decision, or -1 for none."""
         self.streak = self.streak + 1 if winner == self.rival else 1

@@ -1,6 +1,7 @@
 """Check a message against the model, and reduce it to the evidence that the centre holds."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -35,9 +36,10 @@ class Intake:
     def __init__(self, part: SensorPart, joint: bool) -> None:
         self.part, self.joint = part, joint
         self._width = len(part.columns)
-        self._classes = {str(label): k for k, label in enumerate(part.frame)}
+        self._classes = _positions(part.frame)
         self._categorical = isinstance(getattr(part.evidence, "reader", None), Categories)
         self._numeric = part.levels is None
+        self._levels = _positions(part.levels or ())
 
     @cached_property
     def layout(self) -> Layout:
@@ -63,10 +65,11 @@ class Intake:
             raise RefusalError("other model", f"made by model {made_by}, not {self.part.model}")
         if health == 0:
             return Evidence(time, message.seq, UNAVAILABLE, [])
-        size = self.layout.size if says else len(self._classes) + 1
+        size = self.layout.size if says else len(self.part.frame) + 1
         if len(masses) != size or abs(sum(masses) - 1) > 0.01:
             raise RefusalError("bad mass", f"expected {size} masses that sum to 1, got {masses}")
-        return Evidence(time, message.seq, OWN_MASS if says else SINGLETONS, masses, health)  # type: ignore[arg-type]
+        own = says or (made_by and label is None and self.layout.kind == "singletons")
+        return Evidence(time, message.seq, OWN_MASS if own else SINGLETONS, masses, health)  # type: ignore[arg-type]
 
     def readings(self, values: Any) -> list[float | None]:
         """A number or None for each column, or an empty list if there is no reading at all."""
@@ -80,7 +83,9 @@ class Intake:
         if isinstance(values, dict):
             values = self._in_order(values)
         elif not isinstance(values, list):
-            values = [values] * (self._width if _is_no_reading(values) else 1)
+            if self._numeric and _is_no_reading(values):
+                return []
+            values = [values]
         if len(values) != self._width:
             raise RefusalError("bad readings", f"expected {self._width} values, got {len(values)}")
         numbers = [self._number(value) for value in values]
@@ -95,9 +100,9 @@ class Intake:
         return [named.get(name) for name in columns]
 
     def _number(self, value: Value) -> float | None:
-        if (levels := self.part.levels) is not None:
-            code = float(text.encode([value], levels)[0])
-            return code if code >= 0 or not _is_no_reading(value) else None
+        if not self._numeric:
+            code = None if value is None else self._levels.get(str(value))
+            return code if code is not None or _is_no_reading(value) else text.UNSEEN
         if value is None or _is_no_reading(value):
             return None
         try:
@@ -118,8 +123,22 @@ class Intake:
             }
         if unknown := by_class.keys() - self._classes.keys():
             raise RefusalError("unknown class", repr(min(unknown)))
-        masses = [by_class.get(name, 0.0) for name in self._classes]
+        masses = [0.0] * len(self.part.frame)
+        for name, mass in by_class.items():
+            masses[self._classes[name]] += mass
         return [*masses, max(1 - sum(masses), 0.0)]
+
+
+def _positions(labels: Iterable[Any]) -> dict[str, int]:
+    """Each label's position by name. JSON's writers mix 1 with 1.0, and true with True."""
+    exact = {str(label): k for k, label in enumerate(labels)}
+    others: dict[str, int] = {}
+    for name, k in exact.items():
+        if name.lower() in ("true", "false"):
+            others |= {name.lower(): k, name.capitalize(): k}
+        elif whole := re.fullmatch(r"(-?\d+)(\.0)?", name):
+            others |= {whole[1]: k, f"{whole[1]}.0": k}
+    return others | exact
 
 
 def _is_no_reading(value: object) -> bool:

@@ -19,6 +19,8 @@ _SCHEMA = f"""
     BEGIN;
     CREATE TABLE model (fingerprint TEXT NOT NULL);
     CREATE TABLE entities (name TEXT PRIMARY KEY, state BLOB NOT NULL);
+    CREATE TABLE senders (sensor TEXT, node TEXT, seq INTEGER, time REAL,
+                          PRIMARY KEY (sensor, node)) WITHOUT ROWID;
     CREATE TABLE outbox (number INTEGER PRIMARY KEY AUTOINCREMENT, decision BLOB NOT NULL);
     PRAGMA application_id = {_APPLICATION_ID};
     PRAGMA user_version = {FORMAT_VERSION};
@@ -47,11 +49,13 @@ class Journal:
             self._prepare()
             states = self._database.execute("SELECT state FROM entities")
             centre.restore([msgspec.msgpack.decode(state, type=Entity) for (state,) in states], now)
+            senders = self._database.execute("SELECT sensor, node, seq, time FROM senders")
+            centre.numbering.last = {row[:2]: row[2:] for row in senders}
         except (sqlite3.Error, msgspec.DecodeError, ValueError) as error:
             self._database.close()
             cause = "another centre is using it" if "locked" in str(error) else error
             raise ValueError(f"cannot use the journal {path}: {cause}") from error
-        centre.changed = set()
+        centre.changed, centre.numbering.changed = set(), set()
 
     def commit(self, decisions: Sequence[Decision]) -> list[Posting]:
         """Store the centre's changes and its new decisions in one transaction, flushed to disk.
@@ -59,13 +63,18 @@ class Journal:
         Call it after `centre.decisions()`. Only then may the messages be acknowledged.
         """
         entities, changed = self._centre.entities, self._centre.changed or set()
-        if not (changed or decisions or self._delivered):
+        last, senders = self._centre.numbering.last, self._centre.numbering.changed or set()
+        if not (changed or senders or decisions or self._delivered):
             return []
         states = [
             (key, msgspec.msgpack.encode(entities[key])) for key in changed if key in entities
         ]
         dropped = [(key,) for key in changed if key not in entities]
+        numbers = [sender + last[sender] for sender in senders if sender in last]
+        gone = [sender for sender in senders if sender not in last]
         with self._database as database:
+            database.executemany("REPLACE INTO senders VALUES (?, ?, ?, ?)", numbers)
+            database.executemany("DELETE FROM senders WHERE sensor = ? AND node = ?", gone)
             database.executemany("REPLACE INTO entities VALUES (?, ?)", states)
             database.executemany("DELETE FROM entities WHERE name = ?", dropped)
             database.executemany("DELETE FROM outbox WHERE number = ?", zip(self._delivered))
@@ -75,6 +84,7 @@ class Journal:
                 for decision in decisions
             ]
         changed.clear()
+        senders.clear()
         self._delivered.clear()
         return postings
 

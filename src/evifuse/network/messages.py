@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-Name = Annotated[str, Meta(min_length=1, max_length=256)]
+LONGEST_NAME = 256
+Name = Annotated[str, Meta(min_length=1, max_length=LONGEST_NAME)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Whole = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 Value = float | str | bool | None
@@ -81,8 +82,8 @@ class RefusalError(ValueError):
     """Why a message changes nothing. `kind` is one of a few fixed phrases, to count by."""
 
     def __init__(self, kind: str, detail: str) -> None:
-        super().__init__(f"{kind}: {detail[:200]}")
-        self.kind = kind
+        self.kind, self.detail = kind, detail[:200]
+        super().__init__(f"{kind}: {self.detail}")
 
 
 _decode = msgspec.json.Decoder(Message).decode

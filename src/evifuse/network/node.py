@@ -10,6 +10,7 @@ import numpy as np
 from evifuse.models.base import SensorClassifier
 from evifuse.models.part import SensorPart
 from evifuse.network.intake import Intake
+from evifuse.runtime.arrays import Floats
 
 
 class Node:
@@ -28,7 +29,10 @@ class Node:
         self._numbers = count()
 
     def messages(
-        self, readings: Sequence[Any], times: Sequence[float], entities: Sequence[str] | None = None
+        self,
+        readings: Sequence[Any] | Floats,
+        times: Sequence[float],
+        entities: Sequence[str] | None = None,
     ) -> list[bytes]:
         """One JSON message for each row of readings, given as a message's `values` would be.
 
@@ -60,13 +64,18 @@ class Node:
         return messages
 
 
-def part_for(model: SensorClassifier | SensorPart, sensor: str | None) -> SensorPart:
-    """The named sensor's part of a decision-level model, or a part that was saved alone."""
+def node_parts(model: SensorClassifier | SensorPart) -> list[SensorPart]:
+    """The parts of a decision-level model, or a part that was saved alone."""
     if getattr(model, "joint", False):
         raise ValueError(
             "a joint model takes raw readings only, so it has no nodes; fit with --decision-level"
         )
-    parts = [model] if isinstance(model, SensorPart) else SensorPart.all_of(model)
+    return [model] if isinstance(model, SensorPart) else SensorPart.all_of(model)
+
+
+def part_for(model: SensorClassifier | SensorPart, sensor: str | None) -> SensorPart:
+    """The named sensor's part, or the only one."""
+    parts = node_parts(model)
     for part in parts:
         if part.sensor == sensor or (sensor is None and len(parts) == 1):
             return part

@@ -1,21 +1,26 @@
 """See a broker's silent drops, from the gaps in each sender's message numbers."""
 
-from collections.abc import Hashable
-
 _MOST_SENDERS = 10_000
 _MOST_GAPS = 1_000
+# A sensor, and which of its nodes, or "".
+Sender = tuple[str, str]
 
 
 class Numbering:
-    """`lost` counts the numbers skipped. A recent one that turns up late is taken off again."""
+    """`lost` counts the numbers skipped. A recent one that turns up late is taken off again.
+
+    `last` holds each sender's latest number and time. `changed`, if a set, collects for a journal
+    the senders whose entry changes.
+    """
 
     def __init__(self) -> None:
         self.lost = 0
-        self._last: dict[Hashable, tuple[int, float]] = {}
-        self._gaps: dict[tuple[Hashable, int], None] = {}
+        self.last: dict[Sender, tuple[int, float]] = {}
+        self.changed: set[Sender] | None = None
+        self._gaps: dict[tuple[Sender, int], None] = {}
 
-    def see(self, sender: Hashable, seq: int, time: float) -> None:
-        last, last_time = self._last.get(sender, (seq - 1, time))
+    def see(self, sender: Sender, seq: int, time: float) -> None:
+        last, last_time = self.last.get(sender, (seq - 1, time))
         if seq > last + 1:
             self.lost += seq - last - 1
             self._gaps.update({(sender, n): None for n in range(max(last + 1, seq - 100), seq)})
@@ -26,6 +31,10 @@ class Numbering:
                 del self._gaps[sender, seq]
                 self.lost -= 1
             return
-        self._last[sender] = seq, max(time, last_time)
-        if len(self._last) > _MOST_SENDERS:
-            del self._last[next(iter(self._last))]
+        self.last[sender] = seq, max(time, last_time)
+        if self.changed is not None:
+            self.changed.add(sender)
+        if len(self.last) > _MOST_SENDERS:
+            del self.last[oldest := next(iter(self.last))]
+            if self.changed is not None:
+                self.changed.add(oldest)

@@ -1,6 +1,7 @@
 """Turn closed rounds into decisions, all in one call of the model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from hashlib import blake2b
 from itertools import compress
@@ -11,11 +12,12 @@ import numpy as np
 
 from evifuse.belief import Mass
 from evifuse.belief.layout import singletons
-from evifuse.models.assessment import Reports
+from evifuse.models.assessment import Assessment, Reports
 from evifuse.models.base import SensorClassifier
 from evifuse.network.entity import Entity
 from evifuse.network.intake import OWN_MASS, READINGS, SINGLETONS, UNAVAILABLE, Evidence, Intake
 from evifuse.network.messages import Decision
+from evifuse.network.restraint import restrained_fusion
 from evifuse.network.settings import Settings
 from evifuse.runtime.arrays import Bools, Floats, Ints
 
@@ -51,8 +53,9 @@ class Judge:
         max_age = self._settings.max_age
         expired = self._ages & (times + max_age <= now)
         overdue = np.clip(np.where(self._ages, now - times, 0) / (max_age / 2) - 1, 0, 1)
-        reports = self._reports(by_sensor, forms * ~expired, 1 - (1 - _LAST_WEIGHT) * overdue)
-        seen, used = self._model.fuse(reports), reports.health > 0
+        seen, proba, used, doubted = self._fuse(
+            by_sensor, forms * ~expired, 1 - (1 - _LAST_WEIGHT) * overdue
+        )
 
         silent = ~used.any(1) & (expired & (forms != UNAVAILABLE)).any(1)
         reasons = np.where(silent, "all evidence has expired", seen.reason).tolist()
@@ -61,9 +64,9 @@ class Judge:
             round_.entity.settle(-1 if round_.reason else winner, self._settings.hysteresis)
             for round_, winner in zip(rounds, winners, strict=True)
         ]
-        confidences = seen.proba[np.arange(len(rounds)), chosen].round(6).tolist()
+        confidences = proba[np.arange(len(rounds)), chosen].round(6).tolist()
         newest = np.where(silent, now[:, 0], times.max(1)).tolist()
-        lists = [map(self._names, _rows(m)) for m in (used, ~used, used & (seen.health < 0.5))]
+        lists = [map(self._names, _rows(m)) for m in (used, ~used, doubted)]
         return list(
             map(
                 Decision,
@@ -78,6 +81,27 @@ class Judge:
             )
         )
 
+    def _fuse(
+        self, by_sensor: list[list[Evidence]], forms: Ints, freshness: Floats
+    ) -> tuple[Assessment, Floats, Bools, Bools]:
+        """The model's view, the aged probabilities, and which sensors are used and distrusted.
+
+        The model sees only how much staler each sensor is than the freshest. The age that all
+        share discounts the result, so it lowers the confidence and never changes the class.
+        """
+        reports = self._reports(by_sensor, forms)
+        used = reports.health > 0
+        freshest = np.max(freshness, axis=1, where=used, initial=_LAST_WEIGHT, keepdims=True)
+        relative = np.where(used, freshness / freshest, 1)
+        seen = restrained_fusion(
+            self._model,
+            replace(reports, health=reports.health * relative),
+            foreign=(forms == SINGLETONS).any(1),
+            faded=relative.min(1) < 1,
+        )
+        proba = freshest * seen.proba + (1 - freshest) / seen.proba.shape[1]
+        return seen, proba, used, used & (seen.health < 0.5 * relative)
+
     def _id(self, round_: Round, times: bytes, expired: bytes) -> str:
         """The evidence fixes the id, so a decision made again after a crash gets the same one."""
         numbers = [evidence and evidence.seq for evidence in round_.held]
@@ -85,11 +109,11 @@ class Judge:
         grounds = msgspec.msgpack.encode((model, name, round_.reason, times, expired, numbers))
         return blake2b(grounds, digest_size=8).hexdigest()
 
-    def _reports(self, by_sensor: list[list[Evidence]], forms: Ints, freshness: Floats) -> Reports:
+    def _reports(self, by_sensor: list[list[Evidence]], forms: Ints) -> Reports:
         parts = zip(self._intakes, by_sensor, forms.T, strict=True)
         masses, health, features = zip(*(self._report(*part) for part in parts), strict=True)
         joint = None if features[0] is None else np.concatenate(features).T
-        return Reports(Mass.stack(masses, axis=1), np.array(health).T * freshness, joint)
+        return Reports(Mass.stack(masses, axis=1), np.array(health).T, joint)
 
     def _report(
         self, intake: Intake, held: list[Evidence], forms: Ints

@@ -1,0 +1,116 @@
+"""``evifuse replay`` and ``evifuse log``."""
+
+import sys
+from collections.abc import Iterable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from evifuse.cli import centre_options as centre
+from evifuse.cli import options
+from evifuse.cli.console import notice
+
+_STANDARD_STREAM = Path("-")
+_REFUSALS_SHOWN = 3
+Output = Annotated[
+    Path, Option("--output", "-o", metavar="FILE", help="Write here.", show_default=False)
+]
+
+
+def replay(
+    model: options.Model,
+    log: Annotated[
+        Path, Argument(metavar="LOG", help="Messages as JSON lines, or - for standard input.")
+    ],
+    output: Output = _STANDARD_STREAM,
+    deadline: centre.Deadline = None,
+    max_age: centre.MaxAge = None,
+    max_skew: centre.MaxSkew = None,
+    expected: centre.Expected = None,
+    on_change: centre.OnChange = None,
+    hysteresis: centre.Hysteresis = None,
+    max_entities: centre.MaxEntities = None,
+    max_message_bytes: centre.MaxMessageBytes = None,
+    trust: options.Trust = "",
+) -> None:
+    """Run a fusion centre on a log of messages, with no broker."""
+    from msgspec.json import Encoder
+
+    from evifuse import network
+    from evifuse.cli.reading import read_model
+
+    settings = centre.centre_settings(
+        deadline=deadline,
+        max_age=max_age,
+        max_skew=max_skew,
+        expected=expected,
+        on_change=on_change,
+        hysteresis=hysteresis,
+        max_entities=max_entities,
+        max_message_bytes=max_message_bytes,
+    )
+    piped = log == _STANDARD_STREAM
+    _check(output, [model] if piped else [model, log])
+    fusion = network.FusionCentre(read_model(model, trust), settings)
+
+    def report(line: int, refusal: Any) -> None:
+        if fusion.refused[refusal.kind] <= _REFUSALS_SHOWN:
+            notice(f"Line {line}: {refusal}")
+
+    def lines(source: Any) -> Iterable[bytes]:
+        yield from map(Encoder().encode_lines, network.replay(fusion, source, report))
+        centre.print_counts(fusion)
+        if fusion.refused and not fusion.accepted:  # Ends before an earlier output is replaced.
+            raise Exit(1)
+
+    with nullcontext(sys.stdin.buffer) if piped else log.open("rb") as source:
+        _write(lines(source), output)
+
+
+def log(
+    model: options.Model,
+    data: options.Data,
+    output: Output = _STANDARD_STREAM,
+    entity: Annotated[
+        str | None, Option(metavar="COL", help="The entity column. Default: the row's number.")
+    ] = None,
+    time: Annotated[
+        str | None, Option(metavar="COL", help="The time column: epoch seconds or ISO 8601.")
+    ] = None,
+    masses: Annotated[
+        bool, Option("--masses", help="Write what nodes would send, not the raw readings.")
+    ] = False,
+    trust: options.Trust = "",
+) -> None:
+    """Turn a table into a log of messages for replay."""
+    from evifuse.cli.reading import read_model, read_table
+    from evifuse.network.table_log import table_log
+
+    _check(output, [model, data])
+    blocks, notes = table_log(
+        read_model(model, trust), read_table(data), entity=entity, time=time, masses=masses
+    )
+    for note in notes:
+        notice(note)
+    _write(blocks, output)
+
+
+def _check(output: Path, inputs: list[Path]) -> None:
+    from evifuse.io.output import check_destination
+
+    if output != _STANDARD_STREAM:
+        check_destination(output, inputs)
+
+
+def _write(blocks: Iterable[bytes], output: Path) -> None:
+    from evifuse.io.atomic import replacing
+
+    if output == _STANDARD_STREAM:
+        for block in blocks:
+            sys.stdout.buffer.write(block)
+            sys.stdout.buffer.flush()
+        return
+    with replacing(output) as temporary, temporary.open("wb") as file:
+        file.writelines(blocks)
