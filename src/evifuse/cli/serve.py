@@ -1,0 +1,101 @@
+"""``evifuse serve``."""
+
+import sys
+from contextlib import closing
+from hashlib import blake2b
+from pathlib import Path
+from time import time
+from typing import Annotated
+
+from typer import Option
+
+from evifuse.cli import broker_options as mqtt
+from evifuse.cli import centre_options, options
+from evifuse.cli.console import notice
+
+
+def serve(
+    model: options.Model,
+    url: mqtt.Url = mqtt.DEFAULT_URL,
+    prefix: mqtt.Prefix = mqtt.DEFAULT_PREFIX,
+    entities: Annotated[
+        list[str] | None,
+        Option("--entity", metavar="NAME", help="Hear only this entity; repeat for each."),
+    ] = None,
+    journal_path: Annotated[
+        Path | None,
+        Option("--journal", metavar="FILE", help="Where to keep state. Default: beside MODEL."),
+    ] = None,
+    client_id: Annotated[
+        str | None,
+        Option(metavar="ID", help="Names the session. Default: made from the topics."),
+    ] = None,
+    deadline: centre_options.Deadline = None,
+    max_age: centre_options.MaxAge = None,
+    max_skew: centre_options.MaxSkew = None,
+    expected: centre_options.Expected = None,
+    on_change: centre_options.OnChange = None,
+    hysteresis: centre_options.Hysteresis = None,
+    max_entities: centre_options.MaxEntities = None,
+    max_message_bytes: centre_options.MaxMessageBytes = None,
+    username: mqtt.Username = None,
+    password_file: mqtt.PasswordFile = None,
+    ca_file: mqtt.CaFile = None,
+    cert_file: mqtt.CertFile = None,
+    key_file: mqtt.KeyFile = None,
+    cleartext_password: mqtt.Cleartext = False,
+    trust: options.Trust = "",
+) -> None:
+    """Fuse evidence from an MQTT broker, and publish the decisions."""
+    import msgspec
+
+    from evifuse.cli.live_table import show_live
+    from evifuse.cli.reading import read_model
+    from evifuse.network import FusionCentre
+    from evifuse.network.connection import Connection, Session
+    from evifuse.network.journal import Journal
+    from evifuse.network.server import Server
+    from evifuse.network.topics import Topics
+
+    broker = mqtt.broker_from(
+        url,
+        password_file,
+        username=username,
+        ca_file=ca_file,
+        cert_file=cert_file,
+        key_file=key_file,
+        cleartext_password=cleartext_password,
+    )
+    settings = centre_options.centre_settings(
+        deadline=deadline,
+        max_age=max_age,
+        max_skew=max_skew,
+        expected=expected,
+        on_change=on_change,
+        hysteresis=hysteresis,
+        max_entities=max_entities,
+        max_message_bytes=max_message_bytes,
+    )
+    topics = Topics(prefix, tuple(entities or ()))
+    session = Session(client_id or topics.session, topics.subscriptions, settings.max_message_bytes)
+    connection = Connection(broker, notice, session)
+    centre = FusionCentre(read_model(model, trust), settings)
+    if journal_path is None:
+        tag = blake2b(f"{broker} {session.client_id}".encode(), digest_size=4).hexdigest()
+        journal_path = model.with_name(f"{model.name}.{tag}.journal")
+
+    def status() -> str:
+        return f"{prefix} at {broker}: {'connected' if connection.ready else 'waiting'}"
+
+    with closing(Journal(journal_path, centre, time())) as journal, closing(connection):
+        notice(f"Fusing {prefix}/evidence/SENSOR/ENTITY, with the journal {journal_path}.")
+        server = Server(centre, journal, connection, topics, mqtt.RefusalLog())
+        batches = server.run(mqtt.stop_on_signals())
+        if sys.stdout.isatty():
+            show_live(batches, centre, status)
+        else:
+            encode = msgspec.json.Encoder().encode_lines
+            for decisions in filter(None, batches):
+                sys.stdout.buffer.write(encode(decisions))
+                sys.stdout.buffer.flush()
+    centre_options.print_counts(centre)

@@ -1,0 +1,135 @@
+"""A node's input: one sensor's readings, from JSON lines or from a table."""
+
+import shutil
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from io import BufferedReader
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evifuse.io.delimited import read_delimited
+from evifuse.io.table import Table, TableError, list_names
+from evifuse.network.messages import RefusalError, parse, seconds
+from evifuse.network.node import Node
+from evifuse.network.replay import line_batches
+from evifuse.network.settings import Settings
+
+_BATCH_ROWS = 1024
+
+
+class Reading(NamedTuple):
+    """Without a `time`, it is dated when it is sent."""
+
+    entity: str
+    time: float | None
+    values: list[float | None]
+
+
+class Feed:
+    """Reads for `node`. `entity` serves input that names none; `on_refusal` gets a line number."""
+
+    def __init__(
+        self, node: Node, entity: str | None, on_refusal: Callable[[int, RefusalError], None]
+    ) -> None:
+        self._node, self._entity, self._on_refusal = node, entity, on_refusal
+
+    def read(self, stream: BufferedReader, source: str) -> Iterator[list[Reading]]:
+        """Batches of JSON lines as soon as they are written, or of a table once it has ended."""
+        start = stream.peek().removeprefix(b"\xef\xbb\xbf")
+        if not start.strip() or any(line.lstrip().startswith(b"{") for line in start.splitlines()):
+            yield from self._lines(stream)
+            return
+        with TemporaryDirectory() as folder:  # The table reader takes a path; a pipe has none.
+            copy = Path(folder, "table")
+            with copy.open("wb") as file:
+                shutil.copyfileobj(stream, file)
+            try:
+                table = replace(read_delimited(copy), source=source)
+            except TableError as error:
+                raise TableError(str(error).replace(str(copy), source)) from None
+        yield from self._rows(table.without_empty_rows())
+
+    def messages(
+        self, batches: Iterable[list[Reading]], rate: float | None = None, named: bool = False
+    ) -> Iterator[list[tuple[str, bytes]]]:
+        """Entities and their messages, at most `rate` a second; `named` as a log needs them."""
+        size = _BATCH_ROWS if rate is None else int(min(rate / 100 + 1, _BATCH_ROWS))
+        due = time.monotonic()
+        for batch in batches:
+            due = max(due, time.monotonic() - 0.1)
+            for start in range(0, len(batch), size):
+                entities, times, rows = zip(*batch[start : start + size], strict=True)
+                if rate is not None:
+                    time.sleep(max(due - time.monotonic(), 0))
+                    due += len(rows) / rate
+                dated = [time.time() if moment is None else moment for moment in times]
+                table = np.array(rows, float)
+                payloads = self._node.messages(table, dated, entities if named else None)
+                yield list(zip(entities, payloads, strict=True))
+
+    def _lines(self, stream: BufferedReader) -> Iterator[list[Reading]]:
+        numbers, longest = count(1), Settings.max_message_bytes
+        for lines in line_batches(stream, longest):
+            readings = []
+            for line, number in zip(lines, numbers, strict=False):
+                try:
+                    message = parse(line, longest) if line.strip() else None
+                    if message is None or message.sensor not in (None, self._node.part.sensor):
+                        continue
+                    if message.values is None:
+                        raise RefusalError("malformed", "it has no values")
+                    entity = self._entity if message.entity is None else message.entity
+                    readings.append(self._reading(entity, message.time, message.values))
+                except RefusalError as refusal:
+                    self._on_refusal(number, refusal)
+            yield readings
+
+    def _rows(self, table: Table) -> Iterator[list[Reading]]:
+        part = self._node.part
+        found = {
+            name: table.named(name) or table.named(name.removeprefix(f"{part.sensor}."))
+            for name in part.columns
+        }
+        if absent := [name for name, column in found.items() if column is None]:
+            raise TableError(f"{table.source} lacks the sensor's {list_names(absent)}")
+        columns = [column for column in found.values() if column]
+        cells = (
+            table.numbers(columns)
+            if part.levels is None
+            else table.states(columns[0], part.levels).to_frame()
+        )
+        entity, clock = table.named("entity"), table.named("time")
+        entities = table.text(entity, "entity") if entity else None
+        times = table.text(clock, "time") if clock else None
+        for start in range(0, cells.height, _BATCH_ROWS):
+            readings = []
+            for row, values in enumerate(cells.slice(start, _BATCH_ROWS).rows(), start):
+                try:
+                    name = (self._entity or row + 1) if entities is None else entities[row]
+                    moment = None if times is None else _number_or_text(times[row])
+                    readings.append(self._reading(name, moment, list(values)))
+                except RefusalError as refusal:
+                    self._on_refusal(table.row_numbers[row], refusal)
+            yield readings
+
+    def _reading(
+        self, entity: str | int | None, moment: float | str | None, values: Any
+    ) -> Reading:
+        if entity is None:
+            raise RefusalError("malformed", "it has no entity; add one, or give --entity")
+        if len(str(entity)) > 256:
+            raise RefusalError("malformed", "an entity's name has 1 to 256 characters")
+        numbers = self._node.intake.readings(values) or [None] * len(self._node.part.columns)
+        return Reading(str(entity), None if moment is None else seconds(moment), numbers)
+
+
+def _number_or_text(cell: str) -> float | str:
+    try:
+        return float(cell) if np.isfinite(float(cell)) else cell
+    except ValueError:
+        return cell

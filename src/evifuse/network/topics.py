@@ -1,0 +1,58 @@
+"""Where messages travel. A sensor's identity is its topic, so a broker's access rules apply."""
+
+from dataclasses import dataclass
+from hashlib import blake2b
+from urllib.parse import quote, unquote
+
+from evifuse.network.messages import RefusalError
+
+
+@dataclass(frozen=True)
+class Topics:
+    """``PREFIX/evidence/SENSOR/ENTITY`` and ``PREFIX/decisions/ENTITY``.
+
+    A centre with `entities` hears those alone.
+    """
+
+    prefix: str = "evifuse"
+    entities: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        levels = self.prefix.split("/")
+        if self.prefix.startswith("$") or not all(x and _level(x) == x for x in levels):
+            raise ValueError(
+                f"the topic prefix {self.prefix!r} must be names joined by /, "
+                "without + # % or a leading $"
+            )
+
+    def evidence(self, sensor: str, entity: str) -> str:
+        return f"{self.prefix}/evidence/{_level(sensor)}/{_level(entity)}"
+
+    def decision(self, entity: str) -> str:
+        return f"{self.prefix}/decisions/{_level(entity)}"
+
+    @property
+    def subscriptions(self) -> list[str]:
+        chosen = [f"+/{_level(entity)}" for entity in sorted(set(self.entities))]
+        return [f"{self.prefix}/evidence/{rest}" for rest in chosen or ["#"]]
+
+    @property
+    def session(self) -> str:
+        """A client id that is the same whenever a centre hears the same topics."""
+        digest = blake2b("\n".join(self.subscriptions).encode(), digest_size=8)
+        return f"evifuse{digest.hexdigest()}"
+
+    def origin(self, topic: str) -> tuple[str, str]:
+        """The entity and the sensor that an evidence topic names."""
+        try:
+            sensor, entity = topic.removeprefix(f"{self.prefix}/evidence/").split("/")
+            return unquote(entity, errors="strict"), unquote(sensor, errors="strict")
+        except ValueError:
+            raise RefusalError(
+                "wrong topic", f"expected {self.prefix}/evidence/SENSOR/ENTITY"
+            ) from None
+
+
+def _level(name: str) -> str:
+    """Percent-encode what MQTT would read as syntax, or forbids."""
+    return "".join(c if c.isprintable() and c not in "%/+#" else quote(c, safe="") for c in name)
