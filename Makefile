@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo live test lint
 
 demo: .venv/installed
 	$(BIN)/evifuse evaluate examples/landsat.csv --label label
+
+live: .venv/mqtt-installed
+	$(BIN)/python examples/live_demo.py
 
 test: .venv/dev-installed
 	$(BIN)/pytest
@@ -22,6 +25,10 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
+.venv/mqtt-installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[mqtt]'
+	touch $@ .venv/installed
+
 .venv/dev-installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
-	touch $@ .venv/installed
+	touch $@ .venv/installed .venv/mqtt-installed

@@ -14,7 +14,7 @@ import numpy as np
 
 from evifuse.io.delimited import read_delimited
 from evifuse.io.table import Table, TableError, list_names
-from evifuse.network.messages import RefusalError, parse, seconds
+from evifuse.network.messages import LONGEST_NAME, RefusalError, parse, seconds
 from evifuse.network.node import Node
 from evifuse.network.replay import line_batches
 from evifuse.network.settings import Settings
@@ -122,8 +122,8 @@ class Feed:
     ) -> Reading:
         if entity is None:
             raise RefusalError("malformed", "it has no entity; add one, or give --entity")
-        if len(str(entity)) > 256:
-            raise RefusalError("malformed", "an entity's name has 1 to 256 characters")
+        if len(str(entity)) > LONGEST_NAME:
+            raise RefusalError("malformed", f"an entity has at most {LONGEST_NAME} characters")
         numbers = self._node.intake.readings(values) or [None] * len(self._node.part.columns)
         return Reading(str(entity), None if moment is None else seconds(moment), numbers)
 
