@@ -1,5 +1,6 @@
 """``evifuse replay`` and ``evifuse log``."""
 
+import gc
 import sys
 from collections.abc import Iterable
 from contextlib import nullcontext
@@ -54,6 +55,7 @@ def replay(
     piped = log == _STANDARD_STREAM
     _check(output, [model] if piped else [model, log])
     fusion = network.FusionCentre(read_model(model, trust), settings)
+    gc.set_threshold(1_000_000)  # Searching the held evidence for cycles took a third of the time.
 
     def report(line: int, refusal: Any) -> None:
         if fusion.refused[refusal.kind] <= _REFUSALS_SHOWN:

@@ -13,6 +13,7 @@ from evifuse.network.messages import LONGEST_NAME, Decision, Message, RefusalErr
 from evifuse.network.numbering import Numbering
 from evifuse.network.settings import Settings
 from evifuse.network.verdicts import Judge, Round
+from evifuse.runtime.threads import single_threaded_blas
 
 _ROUNDS_PER_CALL = 1024
 _ENTITY_BYTES = 1 << 30
@@ -116,11 +117,14 @@ class FusionCentre:
     def decisions(self) -> list[Decision]:
         """The decisions that have fallen due since the last call, in order."""
         closed, self._closed = self._closed, []
-        return [
-            decision
-            for start in range(0, len(closed), _ROUNDS_PER_CALL)
-            for decision in self._judge.decide(closed[start : start + _ROUNDS_PER_CALL])
-        ]
+        if not closed:
+            return []
+        with single_threaded_blas():  # On batches this small, its threads cost more than they do.
+            return [
+                decision
+                for start in range(0, len(closed), _ROUNDS_PER_CALL)
+                for decision in self._judge.decide(closed[start : start + _ROUNDS_PER_CALL])
+            ]
 
     def restore(self, entities: Iterable[Entity], now: float) -> None:
         """Take up a journal's state.
