@@ -8,6 +8,8 @@ import numpy as np
 import torch
 import torchbelief as tb
 from Dempster_Shafer_utils import Dempster_layer
+from torchbelief import corrections, decision, learning, transforms
+from torchbelief.mass import is_valid
 
 from evifuse import belief
 from evifuse.belief import Frame, Mass, combine
@@ -24,15 +26,15 @@ class Case:
     rows: int
     ours: Callable
     theirs: Callable | None = None  # Without it, ecolaf's Dempster layer.
-    goals: tuple[int, int] = (2, 10)
+    floor: int = 2
     stacked: bool = False
     atol: float = 1e-9
 
     @property
     def name(self):
-        sources = f"{self.sources} stacked" if self.stacked else f"list of {self.sources}"
+        sources = f" x {self.sources}{' stacked' * self.stacked}" * (self.sources > 1)
         peer = "" if self.theirs else " (ecolaf)"
-        return f"{self.operation}, {self.kind} {self.classes}, {sources}{peer}"
+        return f"{self.operation}, {self.kind} {self.classes}{sources}{peer}"
 
     @cached_property
     def frame(self):
@@ -52,19 +54,24 @@ class Case:
             masses[..., first:] = rng.dirichlet(np.ones(2**self.classes - first), shape)
         return masses
 
-    def build(self, array):
+    def build(self, array, copy=True):
         make = Mass.from_singletons if self.kind == "singletons" else Mass.from_dense
-        return make(self.frame, array) if self.stacked else [make(self.frame, m) for m in array]
+        if self.stacked:
+            return make(self.frame, array, copy=copy)
+        return [make(self.frame, source, copy=copy) for source in array]
 
     def peer(self, array):
-        """The peer's call, with its input made ready."""
+        """The peer's call, and its check of the input if it has one."""
         if self.theirs is None:
-            tensor = torch.from_numpy(array.transpose(2, 0, 1).copy())[None, :, :, None]
-            layer = Dempster_layer()
-            return lambda: layer(tensor)[0, :, 0].T
+            own, layer = array.transpose(2, 0, 1).copy()[None, :, :, None], Dempster_layer()
+            return lambda: layer(torch.from_numpy(own)).numpy()[0, :, 0].T, None
         if self.kind == "singletons":
             array = Mass.from_singletons(self.frame, array).as_dense().copy()
-        return partial(self.theirs, torch.from_numpy(array), tb.Frame(self.classes))
+        frame = tb.Frame(self.classes)
+        return (
+            lambda: self.theirs(torch.from_numpy(array), frame).numpy(),
+            lambda: is_valid(torch.from_numpy(array), closed_world=False),
+        )
 
     def comparable(self, result):
         if not isinstance(result, Mass):
@@ -78,6 +85,20 @@ class Decombination(Case):
         masses = super().draw()
         masses[0] = combine(self.build(masses), "conjunctive").as_dense()
         return masses
+
+
+class Inversion(Case):
+    """From the form that the operation names, which `from_function` checks and never keeps."""
+
+    def draw(self):
+        masses = Mass.from_dense(self.frame, super().draw())
+        return masses.as_function(self.operation.removeprefix("from "))
+
+    def build(self, array, copy=True):
+        return self.frame, self.operation.removeprefix("from "), array[0]
+
+    def peer(self, array):
+        return super().peer(array)[0], None
 
 
 def cautious(masses, frame):
@@ -94,9 +115,13 @@ def rule(name):
     return partial(combine, rule=name), theirs
 
 
+def on_one_source(call):
+    return lambda sources, *frame: call(sources[0], *frame)
+
+
 def dempster_cases():
     # ecolaf adds 1e-10 to every plausibility, and torchbelief subtracts its way to small masses.
-    ecolaf = partial(Case, "dempster", "singletons", ours=combine, goals=(5, 10), atol=1e-5)
+    ecolaf = partial(Case, "dempster", "singletons", ours=combine, floor=5, atol=1e-5)
     for classes, sources, rows in [
         (3, 8, 1000),
         (3, 2, 200_000),
@@ -110,33 +135,19 @@ def dempster_cases():
     ]:
         yield ecolaf(classes, sources, rows, stacked=True)
     yield ecolaf(3, 8, 100_000)
-    yield ecolaf(50, 8, 10_000)
     for kind, classes, sources, rows, stacked in [
         ("dense", 4, 8, 20_000, True),
-        ("dense", 4, 8, 20_000, False),
         ("dense", 4, 2, 50_000, False),
         ("dense", 5, 8, 10_000, True),
         ("dense", 8, 8, 1000, True),
-        ("dense", 10, 8, 250, False),
         ("dense", 10, 2, 1000, False),
         ("dense", 12, 8, 64, True),
         ("nested", 8, 8, 1000, True),
         ("nested", 10, 8, 250, False),
         ("nested", 12, 8, 64, True),
     ]:
-        goals = (20, 40) if classes <= 5 else (10, 30)
-        yield Case("dempster", kind, classes, sources, rows, *rule("dempster"), goals, stacked)
-
-
-def pair_cases():
-    calls = {
-        "jousselme": (lambda m: belief.jousselme(*m), lambda m, f: tb.jousselme_distance(*m, f)),
-        "conflict": (belief.conflict, lambda m, f: tb.conflict(*m, f)),
-    }
-    for name, both in calls.items():
-        for kind, classes, rows in [("singletons", 3, 100_000), ("dense", 4, 50_000)]:
-            yield Case(name, kind, classes, 2, rows, *both)
-        yield Case(name, "dense", 10, 2, 1000, *both)
+        floor = 20 if classes <= 5 else 10
+        yield Case("dempster", kind, classes, sources, rows, *rule("dempster"), floor, stacked)
 
 
 def rule_cases():
@@ -146,35 +157,83 @@ def rule_cases():
         sources = 2 if name == "yager" else 4
         for kind, classes, rows in [*small, ("dense", 10, 200)]:
             yield Case(name, kind, classes, sources, rows, *rule(name))
-    for classes, rows in [(4, 10_000), (10, 200)]:
-        yield Case("bold", "subnormal", classes, 4, rows, *rule("bold"))
     for name in ("dubois_prade", "pcr5"):
         for kind, classes, rows in [*small, ("dense", 8, 50)]:
             yield Case(name, kind, classes, 2, rows, *rule(name))
     for kind, classes, rows in [("singletons", 3, 5000), ("dense", 4, 500)]:
         yield Case("pcr6", kind, classes, 3, rows, *rule("pcr6"))
-    for classes, rows in [(4, 20_000), (10, 300)]:
-        yield Case("average", "dense", classes, 8, rows, *rule("average"), stacked=True)
-
-
-def revision_cases():
-    calls = {
-        "condition": (lambda m: m[0].condition((0, 1)), lambda m, f: tb.condition(m[0], 3, f)[0]),
-        "weights": (
-            lambda m: m[0].as_function("conjunctive_weight"),
-            lambda m, f: tb.conjunctive_weights(m[0], f).exp(),
-        ),
-    }
     decombine = (
         lambda m: m[0].decombine(m[1], "conjunctive"),
         lambda m, f: tb.decombine_conjunctive(*m, f),
     )
-    for classes, rows in [(4, 50_000), (10, 1000)]:
-        for name, both in calls.items():
-            yield Case(name, "dense", classes, 1, rows, *both)
+    for classes, rows in [(4, 20_000), (10, 300)]:
+        yield Case("bold", "subnormal", classes, 4, rows, *rule("bold"))
+        yield Case("average", "dense", classes, 8, rows, *rule("average"), stacked=True)
         yield Decombination("decombine", "dense", classes, 2, rows, *decombine)
+
+
+def one_source_calls(kind, classes, rows):
+    """By name, our call on a mass and the peer's on a tensor and a frame."""
+    rng = np.random.default_rng(0)
+    shares, costs = rng.random(classes), rng.random((classes, classes))
+    labels = rng.integers(classes, size=rows)
+    beta, utility, truth = map(torch.tensor, (shares, -costs.T, labels))
+    calls = {
+        "condition": (lambda m: m.condition((0, 1)), lambda m, f: tb.condition(m, 3, f)[0]),
+        "discount": (lambda m: m.discount(0.8), lambda m, f: corrections.discount(m, 0.8, f)),
+        "contextual_discount": (
+            lambda m: m.contextual_discount(shares),
+            lambda m, f: corrections.contextual_discount(m, beta, f),
+        ),
+        "contextual_reinforce": (
+            lambda m: m.contextual_reinforce(shares),
+            lambda m, f: corrections.contextual_reinforce(m, beta, f),
+        ),
+        "fit_contextual_discount": (
+            lambda m: belief.fit_contextual_discount(m, labels),
+            lambda m, f: learning.fit_contextual(m, truth, f)[0],
+        ),
+        "pignistic": (Mass.pignistic, decision.pignistic),
+        "plausibility_transform": (belief.plausibility_transform, decision.plausibility_transform),
+        "nonspecificity": (belief.nonspecificity, decision.nonspecificity),
+        "deng_entropy": (belief.deng_entropy, decision.deng_entropy),
+        "interval_dominance": (belief.interval_dominance, decision.strong_dominance),
+        "hurwicz": (
+            lambda m: belief.decide(m, "hurwicz", costs=costs),
+            lambda m, f: decision.decide(m, utility, f, "hurwicz"),
+        ),
+    }
+    if kind == "dense":
+        calls["as weights"] = (
+            lambda m: m.as_function("conjunctive_weight"),
+            lambda m, f: tb.conjunctive_weights(m, f).exp(),
+        )
+        for form in ("belief", "plausibility", "commonality"):
+            calls[f"as {form}"] = partial(Mass.as_function, form=form), getattr(transforms, form)
+    return calls
+
+
+def toolbox_cases():
+    pairs = {
+        "jousselme": (lambda m: belief.jousselme(*m), lambda m, f: tb.jousselme_distance(*m, f)),
+        "conflict": (belief.conflict, lambda m, f: tb.conflict(*m, f)),
+    }
+    for kind, classes, rows in [
+        ("singletons", 3, 100_000),
+        ("dense", 4, 50_000),
+        ("dense", 10, 1000),
+    ]:
+        for name, both in pairs.items():
+            yield Case(name, kind, classes, 2, rows, *both)
+        for name, both in one_source_calls(kind, classes, rows).items():
+            yield Case(name, kind, classes, 1, rows, *map(on_one_source, both))
+        for form in ("belief", "plausibility", "commonality") if kind == "dense" else ():
+            undo = on_one_source(getattr(transforms, f"mass_from_{form}"))
+            yield Inversion(
+                f"from {form}", kind, classes, 1, rows, lambda x: Mass.from_function(*x), undo
+            )
 
 
 def batch_cases():
     """The peer is torchbelief unless the name says otherwise."""
-    return [*dempster_cases(), *pair_cases(), *rule_cases(), *revision_cases()]
+    return [*dempster_cases(), *rule_cases(), *toolbox_cases()]

@@ -1,59 +1,82 @@
 """Belief functions beside the fastest peer for each case; requirements.txt has the peers.
 
-    python benchmarks/belief_speed.py [WORD ...]    # only the cases whose names hold every word
+    python benchmarks/belief_speed.py [PATTERN]    # only the cases whose names match
 
-Both sides get the same threads (EVIFUSE_THREADS, or every core), and their results must agree.
-Our time runs from NumPy arrays to the result, and includes validating and copying them. A peer
-validates nothing, and starts from a tensor that is already in the order it likes best. "built" is
-our speed-up once the masses exist, and "read" is one pass over the input on one thread.
-Corrections, measures and decisions are in toolbox_speed.py.
+Both sides get the same threads (EVIFUSE_THREADS, or every core), go from NumPy arrays to the
+result, and must agree. A peer's array is already in the form and order that it likes best.
+
+ours, peer  ns a row. We validate and copy the input; the peer does neither.
+ratio       peer / ours, which the floor is set for.
+no copy     The ratio with `copy=False`, which still validates.
+checked     The ratio if torchbelief too validates, with its `is_valid`.
+read, copy  ns a row to read the input once, and to copy it once, on one thread.
+
+A missed floor is marked. "< read" or "< copy" says that it allows less time than that step takes.
 """
 
+import re
 import sys
 import timeit
+from functools import partial
 
 import numpy as np
 import pybelief
 import torch
+import torchbelief as tb
 from belief_cases import batch_cases
+from evtools.classifiers.eknn import EkNN
+from sklearn.datasets import make_classification
 from threadpoolctl import threadpool_limits
 from timing import best_seconds
+from torchbelief import layers, metrics
 
-from evifuse import Frame, Mass, combine
+from evifuse import EvidentialKNNClassifier, Frame, Mass, belief, combine
 from evifuse.runtime.threads import thread_count
 
 PAIRS = {
     "singletons": [{"a": 0.5, "b": 0.2, "c": 0.1, "abc": 0.2}, {"a": 0.1, "b": 0.6, "abc": 0.3}],
     "compound": [{"a": 0.5, "ab": 0.2, "c": 0.1, "abc": 0.2}, {"b": 0.5, "bc": 0.3, "abc": 0.2}],
 }
+STEPS = "read", "copy"
+LINE = "{:47}{:>8}{:>10}{:>12}{:>7}{:>8}{:>8}{:>6}{:>9}{:>9}  {}"
 
 
-def verdict(ratio, floor, target):
-    if ratio < floor:
-        return f"BELOW the floor of {floor}x"
-    return f"below the target of {target}x" if ratio < target else ""
+def measure(rows, floor, **calls):
+    """Time `ours`, `peer` and any of `no_copy`, `check` and the `STEPS`; return the cells."""
+    calls = {name: call for name, call in calls.items() if call}
+    best = best_seconds(*calls.values(), budget=0.08)
+    ns = {name: seconds / rows * 1e9 for name, seconds in zip(calls, best, strict=True)}
+    ours, peer = ns["ours"], ns["peer"]
+    limits = [f"BELOW, < {step}" for step in STEPS if peer < floor * ns.get(step, 0)]
+    return [
+        f"{rows:,}",
+        f"{ours:,.1f}",
+        f"{peer:,.1f}",
+        f"{peer / ours:.1f}",
+        f"{peer / ns['no_copy']:.1f}" if "no_copy" in ns else "",
+        f"{(peer + ns['check']) / ours:.1f}" if "check" in ns else "",
+        floor,
+        *(f"{ns[step]:,.1f}" if step in ns else "" for step in STEPS),
+        "" if peer >= floor * ours else next(iter(limits), "BELOW"),
+    ]
 
 
 def time_batch(case):
     array = case.draw()
-    masses, theirs = case.build(array), case.peer(array)
-    np.testing.assert_allclose(
-        case.comparable(case.ours(masses)), theirs(), rtol=1e-6, atol=case.atol, err_msg=case.name
+    peer, check = case.peer(array)
+
+    def ours(copy=True):
+        return case.ours(case.build(array, copy))
+
+    np.testing.assert_allclose(case.comparable(ours()), peer(), rtol=1e-6, atol=case.atol)
+    steps = {"read": array.max, "copy": partial(np.copyto, np.empty_like(array), array)}
+    no_copy = partial(ours, copy=False)
+    return measure(
+        case.rows, case.floor, ours=ours, no_copy=no_copy, peer=peer, check=check, **steps
     )
-    ours, built, peer, read = best_seconds(
-        lambda: case.ours(case.build(array)),
-        lambda: case.ours(masses),
-        theirs,
-        array.max,
-        budget=0.15,
-    )
-    rows = array.shape[1]
-    times = "".join(f"{seconds / rows * 1e9:12,.1f}" for seconds in (read, ours, peer))
-    ratios = f"{peer / ours:8.1f}x{peer / built:8.1f}x"
-    return f"{rows:8,}{times}{ratios}  {verdict(peer / ours, *case.goals)}"
 
 
-def time_pair(masses):
+def time_pair(masses, calls=1000):
     frame = Frame(list("abc"))
     a, b = (Mass.from_dict(frame, {tuple(key): m[key] for key in m}) for m in masses)
     x, y = (
@@ -62,27 +85,72 @@ def time_pair(masses):
     )
     for labels, mass in combine([a, b]).as_dict().items():
         np.testing.assert_allclose(mass, x.combine_dempster(y)[set(labels)])
-    calls = 1000
-    ours, peer = best_seconds(
-        lambda: timeit.timeit(lambda: combine([a, b]), number=calls),
-        lambda: timeit.timeit(lambda: x.combine_dempster(y), number=calls),
-        budget=0.3,
+    return measure(
+        calls,
+        1,
+        ours=lambda: timeit.timeit(lambda: combine([a, b]), number=calls),
+        peer=lambda: timeit.timeit(lambda: x.combine_dempster(y), number=calls),
     )
-    times = f"{'':12}{ours / calls * 1e9:12,.1f}{peer / calls * 1e9:12,.1f}"
-    return f"{1:8}{times}{'':9}{peer / ours:8.1f}x  {verdict(peer / ours, 1, 2)}"
 
 
-def main(words):
+def time_utility(rows=100_000):
+    rng = np.random.default_rng(0)
+    sets, labels = rng.random((rows, 3)) < 0.5, rng.integers(3, size=rows)
+    sets[:, 0] |= ~sets.any(axis=1)
+    ours = partial(belief.u65, sets, labels)
+
+    def peer():
+        return metrics.u65(torch.from_numpy(sets), torch.from_numpy(labels))
+
+    np.testing.assert_allclose(ours(), peer(), rtol=1e-5)
+    return measure(
+        rows, 2, ours=ours, peer=peer, read=lambda: (sets.view("u1").max(), labels.max())
+    )
+
+
+def time_neighbours(job, rows, width):
+    """Each library sets gamma in its own way, so only most of the labels agree."""
+    X, y = make_classification(
+        2 * rows, width, n_informative=3, n_redundant=0, n_classes=3, random_state=0
+    )
+    train, labels, test = X[:rows], y[:rows], X[rows:]
+    model = EvidentialKNNClassifier(optimise=job == "tuned", scale=None).fit(train, labels)
+    if job == "masses":
+        head = layers.EkNNHead(tb.Frame(3), torch.tensor(train), torch.tensor(labels))
+        calls = {"ours": lambda: model.predict_mass(test), "peer": lambda: head(torch.tensor(test))}
+        theirs = calls["peer"]().numpy()[:, [1, 2, 4]].argmax(axis=1)
+    else:
+        peer = EkNN(5, optimize=job == "tuned")
+        calls = {
+            "ours": lambda: model.fit(train, labels).predict(test),
+            "peer": lambda: peer.fit(train, labels).predict(test),
+        }
+        theirs = calls["peer"]()
+    np.testing.assert_array_less(0.8, np.mean(model.predict(test) == theirs))
+    return measure(rows, 2, **calls)
+
+
+def jobs():
+    for case in batch_cases():
+        yield case.name, partial(time_batch, case)
+    yield "u65, 3 classes", time_utility
+    for kind, pair in PAIRS.items():
+        yield f"one pair already built, {kind} (pybelief)", partial(time_pair, pair)
+    for job, peer in [("masses", ""), ("fitted", " (evtools)"), ("tuned", " (evtools)")]:
+        for rows, width in [(3000, 4), (2000, 30)]:
+            yield f"k-NN {job}, {width} columns{peer}", partial(time_neighbours, job, rows, width)
+
+
+def main(pattern=""):
     torch.set_num_threads(thread_count())
+    torch.set_grad_enabled(False)
     threadpool_limits(thread_count())
-    print(f"{f'threads: {thread_count()}; ns a row':58}{'rows':>8}", end="")
-    print(f"{'read':>12}{'ours':>12}{'peer':>12}{'speed-up':>9}{'built':>9}")
-    jobs = [(case.name, time_batch, case) for case in batch_cases()]
-    jobs += [(f"one pair, {kind} (pybelief)", time_pair, pair) for kind, pair in PAIRS.items()]
-    for name, measure, case in jobs:
-        if all(word in name for word in words):
-            print(f"{name:58}{measure(case)}".rstrip(), flush=True)
+    header = "rows", "ours", "peer", "ratio", "no copy", "checked", "floor", *STEPS, ""
+    print(LINE.format(f"classes x sources; threads: {thread_count()}", *header).rstrip())
+    for name, job in jobs():
+        if re.search(pattern, name):
+            print(LINE.format(name, *job()).rstrip(), flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(*sys.argv[1:])

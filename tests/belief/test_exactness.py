@@ -90,7 +90,7 @@ def test_a_large_dense_frame_combines_but_refuses_what_would_explode():
     sources = random_mass(rng, frame, "dense", (2,))
     contours = sources.class_plausibilities().prod(axis=0) / (1 - conflict(sources))
     assert combine(sources).class_plausibilities() == pytest.approx(contours)
-    with pytest.raises(TooLargeError, match="16,384 focal sets"):
-        combine(sources, "credibility")
+    with pytest.raises(TooLargeError, match="19,900 pairs"):
+        combine([*sources] * 100, "credibility")
     with pytest.raises(TooLargeError, match="limit is 20 classes"):
         Mass.vacuous(Frame(range(21))).as_dense()

@@ -11,13 +11,16 @@ import numpy as np
 import pytest
 
 import evifuse
-from evifuse.belief import Frame, Mass, combine, memory
+from evifuse.belief import Frame, Mass, combine
+from evifuse.belief.arrays import memory
 
 FRAME = Frame(range(3))
 FUSE = """
 import os
 import numpy as np
-from evifuse.belief import Frame, Mass, combine
+from evifuse.belief import Frame
+from evifuse.belief import Mass
+from evifuse.belief import combine
 array = np.random.default_rng(0).dirichlet(np.ones(4), (4, 150_000))
 fuse = lambda: combine(Mass.from_singletons(Frame(range(3)), array)).values
 """
@@ -94,3 +97,11 @@ def test_dropped_memory_is_used_again_up_to_a_limit(monkeypatch):
     held = [memory.recycled(2**17) for _ in range(9)]
     held.clear()
     assert 2**21 < sum(each.nbytes for each in memory._spare) <= 2**22
+
+
+def test_memory_in_use_is_not_handed_out_at_exit():
+    script = """
+import atexit
+atexit.register(lambda: print(np.shares_memory(kept, fuse())))
+"""
+    assert run(script + FUSE + "kept = fuse()", EVIFUSE_THREADS="1") == ["False"]

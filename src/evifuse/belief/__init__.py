@@ -1,15 +1,10 @@
 """Belief functions: frames, masses, rules, corrections, measures and decisions."""
 
-from evifuse.belief.acts import decide, expected_costs, interval_dominance
 from evifuse.belief.conditioning import condition, decombine
-from evifuse.belief.errors import TooLargeError, TotalConflictError
-from evifuse.belief.frame import Frame
-from evifuse.belief.fusion import combine, conflict, jousselme, support
-from evifuse.belief.mass import Mass
-from evifuse.belief.measures import deng_entropy, nonspecificity, strife
-from evifuse.belief.probabilities import dsmp, plausibility_transform
-from evifuse.belief.registry import RULES
-from evifuse.belief.scoring import (
+from evifuse.belief.decisions.acts import decide, expected_costs, interval_dominance
+from evifuse.belief.decisions.measures import deng_entropy, nonspecificity, strife
+from evifuse.belief.decisions.probabilities import dsmp, plausibility_transform
+from evifuse.belief.decisions.scoring import (
     contour_loss,
     fit_contextual_discount,
     fit_contextual_reinforce,
@@ -17,6 +12,11 @@ from evifuse.belief.scoring import (
     u65,
     u80,
 )
+from evifuse.belief.errors import TooLargeError, TotalConflictError
+from evifuse.belief.frame import Frame
+from evifuse.belief.fusion import combine, conflict, jousselme, support
+from evifuse.belief.mass import Mass
+from evifuse.belief.rules.registry import RULES
 
 __all__ = [
     "RULES",

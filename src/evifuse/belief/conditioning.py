@@ -4,13 +4,16 @@ from typing import Literal
 
 import numpy as np
 
-from evifuse.belief.batch import batch_shape, spread
+from evifuse.belief.arrays.batch import batch_shape
+from evifuse.belief.arrays.memory import recycled
+from evifuse.belief.container import common_frame, require_mass
 from evifuse.belief.errors import TotalConflictError, name_rows
-from evifuse.belief.mass import Mass, common_frame
+from evifuse.belief.kernels.products import scale_rows
+from evifuse.belief.mass import Mass
 from evifuse.belief.rules.domain import masses_on
 from evifuse.belief.rules.lattice import lattice_of
 from evifuse.belief.rules.products import normalised, without_empty
-from evifuse.belief.sources import Fused, Sources
+from evifuse.belief.rules.sources import Sources
 from evifuse.belief.transfers import regroup
 from evifuse.runtime.arrays import Floats
 from evifuse.runtime.options import check_choice
@@ -42,18 +45,23 @@ def condition(
     Mass
         With the shape of `mass`.
     """
+    require_mass(mass)
     check_choice("on_conflict", on_conflict, ("raise", "ignorance"))
     within = mass.frame.encode(classes)
-    layout, values = regroup(mass.values, len(mass.frame), mass.layout.masks & within)
-    fused = Fused(layout, np.ascontiguousarray(values.reshape(-1, layout.size).T))
-    if normalise:
-        fused = normalised(*without_empty(fused.layout, fused.values))
-    if len(fused.conflicting) and on_conflict == "raise":
-        raise TotalConflictError(
-            f"total conflict{name_rows(fused.conflicting, mass.shape)}: the mass rules out "
-            f"{mass.frame.decode(within)}; discount it, or pass on_conflict='ignorance'"
-        )
-    return _as_mass(fused, mass, mass.shape)
+    frame, masks = mass.frame, mass.layout.masks & within
+    layout, values = regroup(mass.values, len(frame), masks, keep_empty=not normalise)
+    if not normalise:
+        return Mass(frame, layout, values)
+    table = recycled(values.size // layout.size, layout.size)
+    if scale_rows(values.reshape(table.shape), table):
+        conflicting = np.flatnonzero(np.isnan(table[:, -1]))
+        if on_conflict == "raise":
+            raise TotalConflictError(
+                f"total conflict{name_rows(conflicting, mass.shape)}: the mass rules out "
+                f"{frame.decode(within)}; discount it, or pass on_conflict='ignorance'"
+            )
+        table[conflicting] = np.arange(layout.size) == layout.size - 1
+    return Mass(frame, layout, table.reshape(values.shape))
 
 
 def decombine(mass: Mass, other: Mass, rule: str = "dempster") -> Mass:
@@ -76,7 +84,7 @@ def decombine(mass: Mass, other: Mass, rule: str = "dempster") -> Mass:
     check_choice("rule", rule, ("dempster", "conjunctive", "disjunctive"))
     common_frame([mass, other])
     shape, dual = batch_shape(mass.shape, other.shape), rule == "disjunctive"
-    sources = _as_sources([mass, other], shape)
+    sources = Sources.listed([mass, other], shape)
     top = masses_on(sources, 0 if dual else sources.layout.masks[-1])[1]
     if len(rows := np.flatnonzero(top < np.finfo(np.float64).tiny)):
         raise ValueError(
@@ -88,7 +96,7 @@ def decombine(mass: Mass, other: Mass, rule: str = "dempster") -> Mass:
 
     def masses(rows: slice) -> Floats:
         whole, part = (tile.copy() for tile, _ in lattice.commonalities(sources, rows))
-        rest = lattice.differences(whole / part)
+        rest = lattice.masses(whole / part)
         if rule == "dempster" and lattice.layout.masks[0] == 0:
             rest[lattice.bottom] = 0
         foreign[rows] = -np.minimum(rest, 0).sum(axis=0) >= _ROUNDING * rest.sum(axis=0)
@@ -102,17 +110,5 @@ def decombine(mass: Mass, other: Mass, rule: str = "dempster") -> Mass:
         )
     if rule == "dempster":
         layout, values = without_empty(layout, values)
-    return _as_mass(normalised(layout, values), mass, shape)
-
-
-def _as_sources(masses: list[Mass], shape: tuple[int, ...]) -> Sources:
-    return Sources(
-        [
-            (m.layout, spread(m.values, (*shape, m.layout.size)).reshape(1, -1, m.layout.size).mT)
-            for m in masses
-        ]
-    )
-
-
-def _as_mass(fused: Fused, like: Mass, shape: tuple[int, ...]) -> Mass:
-    return Mass(like.frame, fused.layout, fused.values.T.reshape(*shape, fused.layout.size))
+    values = normalised(layout, values).values
+    return Mass(mass.frame, layout, values.T.reshape(*shape, layout.size))

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from evifuse.belief.batch import batch_shape
+from evifuse.belief.arrays.batch import batch_shape
 from evifuse.belief.frame import Frame
 from evifuse.belief.layout import Layout, union
 from evifuse.runtime.arrays import Floats
@@ -71,13 +71,18 @@ _set_frame, _set_layout, _set_shape, _set_values = (
 )
 
 
+def require_mass(mass: object, name: str = "mass") -> None:
+    """Refuse anything but a `Mass`."""
+    if not isinstance(mass, MassContainer):
+        raise ValueError(f"{name} is a {type(mass).__name__}, not a Mass")
+
+
 def common_frame(masses: Sequence[MassContainer]) -> Frame:
     """Return the frame that all these masses share."""
     if not masses:
         raise ValueError("at least one mass is needed")
     for place, mass in enumerate(masses):
-        if not isinstance(mass, MassContainer):
-            raise ValueError(f"item {place} is a {type(mass).__name__}, not a Mass")
+        require_mass(mass, f"item {place}")
         if mass.frame is not masses[0].frame and mass.frame != masses[0].frame:
             raise ValueError(
                 f"mass {place} is on {mass.frame!r}, but mass 0 is on {masses[0].frame!r}; "

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evifuse.belief.batch import batch_shape, spread
+from evifuse.belief.arrays.batch import batch_shape, spread
+from evifuse.belief.arrays.rows import by_rows, checked_shares, require
 from evifuse.belief.container import MassContainer
 from evifuse.belief.errors import TotalConflictError
+from evifuse.belief.kernels.tiles import kernel_for, reads, writes
 from evifuse.belief.layout import Layout
-from evifuse.belief.rows import by_rows, checked_shares, require
-from evifuse.belief.tiles import kernel_for, reads, writes
 from evifuse.belief.transfers import Change, transfer
 from evifuse.runtime.arrays import Floats
 

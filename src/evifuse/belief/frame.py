@@ -62,9 +62,10 @@ class Frame:
             return np.array(self._positions[labels])
         # As objects, a list's 1 and "1" stay apart.
         given = np.asarray(labels, dtype=None if hasattr(labels, "dtype") else object)
-        numbered = given.dtype.kind == "i" and self._labels == tuple(range(len(self)))
-        if numbered and given.min(initial=0) >= 0 and given.max(initial=0) < len(self):
-            return given.astype(np.int64, copy=False)
+        if given.dtype.kind == "i" and self._labels == tuple(range(len(self))):
+            numbers = given.astype(np.int64, copy=False)
+            if numbers.view(np.uint64).max(initial=0) < len(self):  # Negatives wrap round to huge.
+                return numbers
         own = np.array(self._labels) if len({*map(type, self._labels)}) == 1 else None
         if own is not None and own.ndim == 1 and own.dtype.kind == given.dtype.kind != "O":
             order = own.argsort()

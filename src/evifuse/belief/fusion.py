@@ -8,17 +8,19 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike, NDArray
 
-from evifuse.belief import dempster, distance
-from evifuse.belief.batch import batch_shape, spread
+from evifuse.belief.arrays.batch import batch_shape
+from evifuse.belief.arrays.validation import as_floats
+from evifuse.belief.container import common_frame, require_mass
 from evifuse.belief.errors import TotalConflictError, name_rows
 from evifuse.belief.frame import Frame
-from evifuse.belief.mass import Mass, common_frame
-from evifuse.belief.pair import dempster_pair
-from evifuse.belief.registry import RULES
-from evifuse.belief.sources import Sources
-from evifuse.belief.tiles import KEEP_ALL
-from evifuse.belief.validation import as_floats
+from evifuse.belief.mass import Mass
+from evifuse.belief.rules import dempster, distance
+from evifuse.belief.rules.pair import dempster_pair
+from evifuse.belief.rules.registry import RULES
+from evifuse.belief.rules.sources import Sources
 from evifuse.runtime.arrays import Floats
+
+_MANY_SETS = 2**10
 
 
 def combine(
@@ -125,26 +127,24 @@ def _gather(
         axis = normalize_axis_index(axis, batch_axes)
         values = sources.values.transpose(axis, -1, *range(axis), *range(axis + 1, batch_axes))
         shape = values.shape[2:]
-        parts = [(sources.layout, values.reshape(*values.shape[:2], math.prod(shape)))]
-        count = len(values)
+        gathered = Sources([(sources.layout, values.reshape(*values.shape[:2], math.prod(shape)))])
     else:
+        if not isinstance(sources, Iterable):
+            require_mass(sources, "sources")
         masses = list(sources)
         frame = common_frame(masses)
         shape = batch_shape(*(mass.shape for mass in masses))
-        parts = [
-            (m.layout, spread(m.values, (*shape, m.layout.size)).reshape(1, -1, m.layout.size).mT)
-            for m in masses
-        ]
-        count = len(masses)
-    kept = KEEP_ALL
+        gathered = Sources.listed(masses, shape)
+    if gathered.layout.kind == "sparse" and gathered.layout.size > _MANY_SETS:
+        gathered = gathered.trimmed()  # Rows cut from a batch still carry the other rows' sets.
     if where is not None:
         mask = np.asarray(where)
         if mask.dtype != np.bool_:
             raise ValueError(f"where must hold booleans, not {mask.dtype.name}")
-        table = _per_source(mask, "where", shape, count)
+        table = _per_source(mask, "where", shape, gathered.count)
         if np.count_nonzero(mask) < mask.size:
-            kept = table
-    return frame, shape, Sources(parts, kept)
+            gathered.kept = table
+    return frame, shape, gathered
 
 
 def _per_source(array: NDArray[Any], name: str, shape: tuple[int, ...], count: int) -> NDArray[Any]:

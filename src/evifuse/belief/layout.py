@@ -60,9 +60,18 @@ class Layout:
         return trimmed, trimmed.place(values[..., used], self.masks[used])
 
     @cached_property
+    def packed(self) -> NDArray[np.uint8]:
+        """Each mask as a row of bytes, the first classes first."""
+        length = (self.classes + 7) // 8
+        if self.masks.dtype != object:
+            return self.masks.astype("<i8").view(np.uint8).reshape(-1, 8)[:, :length].copy()
+        joined = b"".join(mask.to_bytes(length, "little") for mask in self.masks)
+        return np.frombuffer(joined, np.uint8).reshape(-1, length)
+
+    @property
     def members(self) -> Bools:
         """Whether each set holds each class, shape (size, classes)."""
-        return np.stack([self.masks & (1 << bit) != 0 for bit in range(self.classes)], axis=1)
+        return np.unpackbits(self.packed, 1, self.classes, "little").view(np.bool_)
 
     def __reduce__(self) -> tuple[Callable[..., "Layout"], tuple[Any, ...]]:
         if self.kind == "sparse":

@@ -7,24 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evifuse.belief import (
-    constructors,
-    corrections,
-    decision,
-    display,
-    records,
-    set_functions,
-    vocabularies,
-)
-from evifuse.belief.batch import batch_shape, spread
+from evifuse.belief import corrections
+from evifuse.belief.arrays.batch import batch_shape, spread
+from evifuse.belief.arrays.rows import check_size, checked_shares, with_columns
+from evifuse.belief.arrays.validation import checked_copies, checked_masses
 from evifuse.belief.container import MassContainer
-from evifuse.belief.container import common_frame as common_frame
-from evifuse.belief.dempster import power
+from evifuse.belief.decisions import by_class
 from evifuse.belief.errors import TotalConflictError, name_rows
+from evifuse.belief.forms import constructors, display, records, set_functions, vocabularies
 from evifuse.belief.frame import Frame
 from evifuse.belief.layout import dense, singletons
-from evifuse.belief.rows import check_size, checked_shares, with_columns
-from evifuse.belief.validation import checked_copies, checked_copy
+from evifuse.belief.rules.dempster import power
 from evifuse.runtime.arrays import Bools, Floats
 
 
@@ -56,21 +49,28 @@ class Mass(MassContainer):
         return cls(frame, *constructors.from_sets(frame, masses.items()))
 
     @classmethod
-    def from_singletons(cls, frame: Frame, masses: ArrayLike, *, check: bool = True) -> "Mass":
+    def from_singletons(
+        cls, frame: Frame, masses: ArrayLike, *, check: bool = True, copy: bool = True
+    ) -> "Mass":
         """Build from shape (..., n_classes + 1): each class alone, then the whole frame.
 
-        With `check=False` the array is neither validated nor copied, and must not change later.
+        With `copy=False` the array is validated and kept, and with `check=False` just kept. Either
+        way it must not change later.
         """
         values = with_columns(masses, "the masses", len(frame) + 1, "class and the whole frame")
-        mass = cls(frame, singletons(len(frame)), checked_copy(values) if check else values)
+        mass = cls(
+            frame, singletons(len(frame)), checked_masses(values, copy=copy) if check else values
+        )
         return mass if len(frame) > 1 else cls.vacuous(frame, mass.shape)
 
     @classmethod
-    def from_dense(cls, frame: Frame, masses: ArrayLike, *, check: bool = True) -> "Mass":
-        """Build from a dense array of masses. `check` is as in `from_singletons`."""
+    def from_dense(
+        cls, frame: Frame, masses: ArrayLike, *, check: bool = True, copy: bool = True
+    ) -> "Mass":
+        """Build from a dense array of masses. The options are those of `from_singletons`."""
         layout = dense(len(frame))
         values = with_columns(masses, "the masses", layout.size, "subset")
-        return cls(frame, layout, checked_copy(values) if check else values)
+        return cls(frame, layout, checked_masses(values, copy=copy) if check else values)
 
     @classmethod
     def vacuous(cls, frame: Frame, shape: int | tuple[int, ...] = ()) -> "Mass":
@@ -194,18 +194,18 @@ class Mass(MassContainer):
 
     def class_beliefs(self) -> Floats:
         """The belief in each class, shape (..., n_classes)."""
-        return decision.class_beliefs(self.layout, self.values)
+        return by_class.class_beliefs(self.layout, self.values)
 
     def class_plausibilities(self) -> Floats:
         """The plausibility of each class, shape (..., n_classes)."""
-        return decision.class_plausibilities(self.layout, self.values)
+        return by_class.class_plausibilities(self.layout, self.values)
 
     def pignistic(self) -> Floats:
         """Probabilities for a decision, shape (..., n_classes).
 
         BetP(x) is the sum of m(A) / |A| over the sets A that hold x, divided by 1 - m({}).
         """
-        return decision.pignistic(self.layout, self.values)
+        return by_class.pignistic(self.layout, self.values)
 
     def normalise(self) -> "Mass":
         """Clear the empty set, and scale the other masses to sum to 1."""

@@ -7,21 +7,28 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from evifuse.belief.batch import batch_shape, spread
+from evifuse.belief.arrays.batch import batch_shape, spread
+from evifuse.belief.arrays.rows import by_rows, check_size, weighted_sums
 from evifuse.belief.errors import TooLargeError
+from evifuse.belief.kernels.tiles import kernel_for, reads, writes
+from evifuse.belief.kernels.vectors import LANES
 from evifuse.belief.layout import MAX_DENSE_CLASSES, Layout, covering, dense
-from evifuse.belief.rows import by_rows, check_size
-from evifuse.belief.tiles import kernel_for, reads, writes
 from evifuse.runtime.arrays import Floats, Ints
 
 Change = Literal["add", "remove"]
 _MAX_PAIRS = 2**24
 
 
-def regroup(values: Floats, classes: int, masks: NDArray[Any]) -> tuple[Layout, Floats]:
+def regroup(
+    values: Floats, classes: int, masks: NDArray[Any], *, keep_empty: bool = True
+) -> tuple[Layout, Floats]:
     """Give each column's mass to the set in `masks`, on a frame of `classes` classes."""
-    layout = covering(classes, np.unique(masks).tolist())
-    targets = layout.columns(masks)
+    wanted, sets = (masks != 0) | keep_empty, set(masks.tolist())
+    stays_dense = classes > 2 and len(sets) == 1 << classes
+    layout = covering(classes, sets if keep_empty or stays_dense else sets - {0})
+    targets = np.where(wanted, layout.columns(masks), -1)
+    if layout.size <= LANES:
+        return layout, weighted_sums(values, 1.0 * (targets[:, None] == np.arange(layout.size)))
     return layout, by_rows(lambda rows, out: _add(rows, targets, out), values, each=(layout.size,))
 
 
@@ -46,7 +53,10 @@ def transfer(
     check_size(math.prod(shape), result.size)
 
     def work(rows: Floats, stay: Floats, move: Floats, out: Floats) -> None:
-        _add(rows, places, out)
+        if result is layout:
+            out[:] = rows
+        else:
+            _add(rows, places, out)
         _transfer(*plan, stay, move, out)
 
     arrays = [spread(array, (*shape, array.shape[-1])) for array in (values, stay, move)]
@@ -90,7 +100,8 @@ def _add(values: Floats, targets: Ints, out: Floats) -> None:
             out[row, column] = 0.0
     for row in range(len(out)):
         for column in range(len(targets)):
-            out[row, np.uint64(targets[column])] += values[row, column]
+            if targets[column] >= 0:
+                out[row, np.uint64(targets[column])] += values[row, column]
 
 
 @kernel_for(*[reads(1, "int64")] * 3, reads(2), reads(2), writes(2).copy(layout="C"))

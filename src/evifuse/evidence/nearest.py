@@ -5,13 +5,18 @@ bounding boxes could hold a nearer point. Unlike a tree's, the scans vectorise, 
 when there are too many columns for boxes to rule anything out.
 """
 
-import numpy as np
+from typing import Any
 
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from evifuse.belief.kernels.tiles import address
+from evifuse.belief.kernels.vectors import LANES, floats_at, lanes_below, read, repeat, write
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.jit import inlined, kernel
 from evifuse.runtime.threads import run_blocks
 
-_TILE = 64
+_TILE = 8 * LANES
 _NOT_FOUND = 1e250
 
 
@@ -24,7 +29,7 @@ class TiledPoints:
         self.indices = np.pad(order, (0, -self.size % _TILE), "edge").reshape(-1, _TILE)
         tiles = points[:, self.indices]
         self.boxes = np.ascontiguousarray([tiles.min(2), tiles.max(2)])
-        self.tiles = np.ascontiguousarray(tiles.swapaxes(0, 1))
+        self.tiles = np.ascontiguousarray(tiles.swapaxes(0, 1), dtype=np.float64)
         self.tiles[-1, :, (self.size - 1) % _TILE + 1 :] = np.inf
 
     def nearest(
@@ -37,7 +42,7 @@ class TiledPoints:
         """
         shape = len(queries), min(count, self.size)
         squares, found = np.full(shape, _NOT_FOUND), np.zeros(shape, np.int64)
-        queries = np.ascontiguousarray(queries)
+        queries = np.ascontiguousarray(queries, dtype=np.float64)
         own = np.full(len(queries), -1) if apart is None else apart[0]
         groups = self.indices if apart is None else apart[1][self.indices]
         index = self.tiles, self.boxes, groups
@@ -63,19 +68,23 @@ def _compact_order(points: Floats) -> Ints:
 
 
 @inlined
-def _squares(query: Floats, present: Ints, width: int, tile: Floats, sums: Floats) -> None:
-    for i in range(_TILE):
-        sums[i] = 0.0
-    for at in range(0, width - 3, 4):  # Four columns at once spare most of the stores.
-        a, b, c, d = present[at], present[at + 1], present[at + 2], present[at + 3]
-        w, x, y, z = query[a], query[b], query[c], query[d]
-        for i in range(_TILE):
-            first = (tile[a, i] - w) ** 2 + (tile[b, i] - x) ** 2
-            sums[i] += first + (tile[c, i] - y) ** 2 + (tile[d, i] - z) ** 2
-    for at in range(width - width % 4, width):
-        a, w = present[at], query[present[at]]
-        for i in range(_TILE):
-            sums[i] += (tile[a, i] - w) ** 2
+def _gap(place: int, negated: Any) -> Any:
+    gap = read(place, LANES) + negated
+    return gap * gap
+
+
+@inlined
+def _squares(query: int, present: Ints, width: int, tile: int, sums: int) -> None:
+    """Squared distances to a tile, between addresses; the eight vectors stay in registers."""
+    a = b = c = d = e = f = g = h = repeat(0.0)
+    for at in range(width):
+        line, x = tile + 8 * _TILE * present[at], repeat(-floats_at(query)[present[at]])
+        a, b = a + _gap(line, x), b + _gap(line + 64, x)
+        c, d = c + _gap(line + 128, x), d + _gap(line + 192, x)
+        e, f = e + _gap(line + 256, x), f + _gap(line + 320, x)
+        g, h = g + _gap(line + 384, x), h + _gap(line + 448, x)
+    for at, vector in enumerate((a, b, c, d, e, f, g, h)):
+        write(sums + 64 * at, LANES, vector)
 
 
 @kernel
@@ -90,7 +99,7 @@ def _search(
 ) -> None:
     rows, count, last = len(queries), len(tiles), squares.shape[1] - 1
     bounds, sums = np.zeros((rows, count)), np.empty(_TILE)
-    present, widths = np.empty(queries.shape, np.uint32), np.zeros(rows, np.int64)
+    present, widths = np.empty(queries.shape, np.int64), np.zeros(rows, np.int64)
     for row in range(rows):
         for j in range(queries.shape[1]):
             x = queries[row, j]
@@ -109,11 +118,14 @@ def _search(
             if bounds[row, t] >= worst:
                 continue
             bounds[row, t] = np.inf
+            query, tile = address(queries[row]), address(tiles[t])
+            _squares(query, present[row], widths[row], tile, address(sums))
             closer = 0
-            _squares(queries[row], present[row], widths[row], tiles[t], sums)
-            for i in range(_TILE):
-                closer += sums[i] < worst
-            for i in range(_TILE if closer else 0):
+            for i in range(0, _TILE, LANES):
+                closer |= lanes_below(read(address(sums) + 8 * i, LANES), repeat(worst)) << i
+            while closer:
+                i = trailing_zeros(closer)
+                closer &= closer - 1
                 if sums[i] < worst and groups[t, i] != own[row]:
                     at = last
                     while at and squares[row, at - 1] > sums[i]:

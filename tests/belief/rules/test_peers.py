@@ -8,7 +8,7 @@ from ertool import er
 from evtools import combinations
 from evtools.dsvector import DSVector
 
-from evifuse.belief import Frame, Mass, combine, condition, decombine
+from evifuse.belief import Frame, Mass, combine, condition, conflict, decombine, jousselme
 
 FRAME = Frame(["a", "b", "c", "d"])
 SEEDS = range(4)
@@ -75,3 +75,21 @@ def test_ertool(seed):
     fused = combine(Mass.from_singletons(FRAME, values), "er", weights=weights)
     expected = er.er_algorithm(weights, values[:, :-1], 6, 4, round=15)
     np.testing.assert_allclose(fused.as_singletons(), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("kind", ["singletons", "sparse"])
+@pytest.mark.parametrize("seed", range(5))
+def test_evidencelib_on_what_dempsters_rule_gives(kind, seed):
+    rng, frame = np.random.default_rng(seed), Frame(list("ABCD"))
+    ours = [random_mass(rng, frame, kind) for _ in range(3)]
+    their_frame = evidencelib.Frame.dst(frame.labels)
+    theirs = [their_frame.mass({"|".join(a): x for a, x in m.as_dict().items()}) for m in ours]
+    fused, expected = combine(ours), theirs[0].dempster(*theirs[1:])
+    for labels in map(frame.decode, range(1, 16)):
+        name = "|".join(labels)
+        assert fused.mass(labels) == pytest.approx(expected.mass(name))
+        assert fused.belief(labels) == pytest.approx(expected.belief(name))
+        assert fused.plausibility(labels) == pytest.approx(expected.plausibility(name))
+    assert dict(zip(frame, fused.pignistic(), strict=True)) == pytest.approx(expected.pignistic())
+    assert conflict(ours) == pytest.approx(theirs[0].smets(*theirs[1:]).conflict)
+    assert jousselme(*ours[:2]) == pytest.approx(theirs[0].jousselme_distance(theirs[1]))

@@ -13,13 +13,13 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
+from evifuse.belief.arrays.memory import recycled
+from evifuse.belief.arrays.rows import check_size
 from evifuse.belief.errors import TooLargeError
+from evifuse.belief.kernels.tiles import VALUES, address, kernel_for, reads, scratch, store, writes
+from evifuse.belief.kernels.vectors import LANES, read, write
 from evifuse.belief.layout import Layout, covering, mask_array
-from evifuse.belief.memory import recycled
-from evifuse.belief.rows import check_size
-from evifuse.belief.sources import Fused, Sources
-from evifuse.belief.tiles import VALUES, address, kernel_for, reads, scratch, store, writes
-from evifuse.belief.vectors import LANES, read, write
+from evifuse.belief.rules.sources import Fused, Sources
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.threads import run_blocks
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from evifuse.belief.averaging import murphy
-from evifuse.belief.distance import support
+from evifuse.belief.decisions.measures import deng_entropy
 from evifuse.belief.frame import Frame
 from evifuse.belief.mass import Mass
-from evifuse.belief.measures import deng_entropy
-from evifuse.belief.sources import Fused, Sources
+from evifuse.belief.rules.averaging import murphy
+from evifuse.belief.rules.distance import support
+from evifuse.belief.rules.sources import Fused, Sources
 from evifuse.runtime.arrays import Floats
 
 # Support is 1 - distance, so sources that share nothing have a rounding error of it.

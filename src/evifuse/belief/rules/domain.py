@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evifuse.belief.sources import Fused, Sources
+from evifuse.belief.rules.sources import Fused, Sources
 from evifuse.runtime.arrays import Bools, Floats
 
 

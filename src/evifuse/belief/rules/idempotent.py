@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from evifuse.belief.memory import recycled
+from evifuse.belief.arrays.memory import recycled
 from evifuse.belief.rules import singletons
 from evifuse.belief.rules.domain import require_ignorance, require_subnormal, vacuous_where_empty
 from evifuse.belief.rules.lattice import lattice_of
-from evifuse.belief.sources import Fused, Sources
+from evifuse.belief.rules.sources import Fused, Sources
 from evifuse.runtime.arrays import Floats
 
 
@@ -41,6 +41,7 @@ def _least_weights(sources: Sources, *, dual: bool) -> Fused:
         greatest[lattice.top] = 0  # It has no weight, but follows from the masses' sum of 1.
         logs = lattice.sums(greatest)
         logs -= logs[lattice.bottom].copy()
-        return lattice.differences(np.exp(logs, out=logs))
+        roundings = 1 - logs[lattice.top]  # A logarithm's error grows with its size.
+        return lattice.masses(np.exp(logs, out=logs), roundings)
 
     return vacuous_where_empty(sources, lattice.run(sources, masses))

@@ -11,17 +11,18 @@ import numpy as np
 from numba import types
 
 from evifuse.belief.errors import TooLargeError
+from evifuse.belief.kernels.dense_kernels import sweep
+from evifuse.belief.kernels.tiles import VALUES, kernel_for, load, scratch, writes
+from evifuse.belief.kernels.vectors import LANES
 from evifuse.belief.layout import MAX_DENSE_CLASSES, Layout, covering, dense, mask_array
 from evifuse.belief.rules.chain import INDICES, room_for
-from evifuse.belief.sources import Fused, Sources
-from evifuse.belief.tiles import VALUES, kernel_for, load, scratch, writes
-from evifuse.belief.transforms import sweep
-from evifuse.belief.vectors import LANES
+from evifuse.belief.rules.sources import Fused, Sources
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.threads import run_blocks
 
 MAX_SETS = 2**11
 _TILE_VALUES = 2**15
+NOISE = 4 * float(np.finfo(np.float64).eps)
 
 
 class Lattice:
@@ -68,6 +69,16 @@ class Lattice:
     def differences(self, tile: Floats) -> Floats:
         """Turn commonalities into masses in place."""
         return self._sweep(tile, -1.0)
+
+    def masses(self, tile: Floats, roundings: Floats | float = 1.0) -> Floats:
+        """As `differences`, but a mass that is only rounding beside its commonality becomes 0.
+
+        `roundings` is the commonalities' relative error in each row, in units of a float's own.
+        """
+        noise = tile * (roundings * NOISE * len(tile) ** 0.5)
+        self.differences(tile)
+        tile *= np.abs(tile) > noise
+        return tile
 
     def commonalities(self, sources: Sources, rows: slice) -> Iterator[tuple[Floats, Ints]]:
         """Yield each source's tile and the rows that leave it out, which hold ones.

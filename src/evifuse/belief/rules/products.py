@@ -5,9 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 
+from evifuse.belief.arrays.memory import recycled
 from evifuse.belief.errors import TooLargeError
+from evifuse.belief.kernels.dense_kernels import CANCELLED
 from evifuse.belief.layout import MAX_DENSE_CLASSES, Layout, covering, mask_array
-from evifuse.belief.memory import recycled
 from evifuse.belief.rules import singletons
 from evifuse.belief.rules.chain import (
     Walk,
@@ -18,11 +19,9 @@ from evifuse.belief.rules.chain import (
 )
 from evifuse.belief.rules.domain import masses_on, require_normal, vacuous_where_empty
 from evifuse.belief.rules.lattice import lattice_of
-from evifuse.belief.sources import Fused, Sources
+from evifuse.belief.rules.sources import Fused, Sources, normalise
 from evifuse.runtime.arrays import Floats
 
-# Moebius inversion subtracts. A mass this far below its commonality has lost five digits or more.
-_CANCELLED = 1e-5
 # With up to this many focal sets for each class, pairs cost less than transforms.
 _FEW_SETS = 3
 
@@ -74,11 +73,7 @@ def evidential_reasoning(sources: Sources, weights: Floats | None = None) -> Fus
 
 def normalised(layout: Layout, values: Floats) -> Fused:
     """Divide (columns, rows) by its sums in place; a row of zeros is in total conflict."""
-    total = values.sum(axis=0)
-    conflicting = np.flatnonzero(total == 0)
-    total[conflicting] = values[-1, conflicting] = 1
-    values /= total
-    return Fused(layout, values, conflicting)
+    return Fused(layout, values, np.flatnonzero(normalise(values) == 0))
 
 
 def without_empty(layout: Layout, values: Floats) -> tuple[Layout, Floats]:
@@ -145,7 +140,7 @@ def _transformed_product(sources: Sources, shares: Floats, *, dual: bool) -> Fus
                 tile *= shares[source, rows]
                 tile += 1 - shares[source, rows]
             product *= tile
-        floor = _CANCELLED * product
+        floor = CANCELLED * product
         cancelled[rows] = (lattice.differences(product) < floor).any(axis=0)
         return product
 

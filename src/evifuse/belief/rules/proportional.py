@@ -24,7 +24,7 @@ from evifuse.belief.rules.chain import (
 )
 from evifuse.belief.rules.domain import require_normal
 from evifuse.belief.rules.proportional_kernel import PRODUCTS, SUMS, SUMS_KEPT, redistribute
-from evifuse.belief.sources import Fused, Sources
+from evifuse.belief.rules.sources import Fused, Sources
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.threads import run_blocks
 

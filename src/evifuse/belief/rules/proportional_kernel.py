@@ -3,8 +3,8 @@
 import numpy as np
 from numba import types
 
+from evifuse.belief.kernels.tiles import VALUES, kernel_for, reads, scratch, store, writes
 from evifuse.belief.rules.chain import INDICES
-from evifuse.belief.tiles import VALUES, kernel_for, reads, scratch, store, writes
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.jit import inlined
 

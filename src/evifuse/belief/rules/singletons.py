@@ -7,8 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from evifuse.belief.layout import Layout, covering, singletons
-from evifuse.belief.tiles import (
+from evifuse.belief.kernels.tiles import (
     KEPT,
     VALUES,
     kernel_for,
@@ -20,6 +19,8 @@ from evifuse.belief.tiles import (
     tile_width,
     writes,
 )
+from evifuse.belief.layout import Layout, covering, singletons
+from evifuse.belief.rules.lattice import NOISE
 from evifuse.runtime.arrays import Bools, Floats
 
 
@@ -127,5 +128,6 @@ def cautious(values: Floats, kept: Bools, out: Floats) -> None:
                     for row in range(count):
                         weights[i, row] = 1 / (1 + fused[i + 1, row])
         for row in range(count):
-            fused[0, row] = max(fused[0, row] - fused[columns, row], 0.0)
+            rest = fused[0, row] - fused[columns, row]
+            fused[0, row] = rest if rest > NOISE * columns else 0.0
         store(fused, start, count, out)

@@ -11,14 +11,16 @@ import numpy as np
 from numba import types
 from numpy.typing import ArrayLike
 
-from evifuse.belief import decision
+from evifuse.belief.arrays.rows import by_rows, check_size, require, weighted_sums
+from evifuse.belief.arrays.validation import as_floats
+from evifuse.belief.container import require_mass
 from evifuse.belief.corrections import ALL_EMPTY, normalised
+from evifuse.belief.decisions import by_class
 from evifuse.belief.errors import TotalConflictError
+from evifuse.belief.kernels.products import multiply
+from evifuse.belief.kernels.tiles import kernel_for, reads, writes
 from evifuse.belief.layout import Layout
 from evifuse.belief.mass import Mass
-from evifuse.belief.rows import by_rows, check_size, require, weighted_sums
-from evifuse.belief.tiles import kernel_for, reads, writes
-from evifuse.belief.validation import as_floats
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.options import check_choice
 
@@ -46,25 +48,27 @@ def decide(
     pessimism : float
         Hurwicz's weight on the upper expected cost, from 0 to 1.
     """
+    require_mass(mass)
     check_choice("criterion", criterion, get_args(Criterion))
     if not (isinstance(pessimism, Real) and 0 <= pessimism <= 1):
         raise ValueError(f"pessimism must be a number from 0 to 1; got {pessimism!r}")
     layout, values = mass.layout, mass.values
     if costs is None and layout.kind == "singletons":  # The frame favours no class.
         return by_rows(lambda block, out: _largest(block[:, :-1], out), values, dtype=np.int64)
-    checked = _checked_costs(costs, layout)
-    if criterion == "pignistic":
-        gains = decision.equal_shares(layout) @ -checked
-    elif criterion == "plausibility":
-        gains = decision.memberships(layout) @ -checked
-    else:
-        weight = {"maximin": 1.0, "maximax": 0.0}.get(criterion, pessimism)
-        least, most = _extremes(layout, checked)
-        gains = -(weight * most + (1 - weight) * least)
+    weight = {"maximin": 1.0, "maximax": 0.0}.get(criterion, pessimism)
+    if costs is None or criterion in ("pignistic", "plausibility"):
+        by_act = _merits(layout, values, criterion, weight)
+        if costs is not None:
+            by_act = weighted_sums(by_act, -_checked_costs(costs, layout))
+        return by_rows(_largest, by_act, dtype=np.int64)
+    least, most = _extremes(layout, _checked_costs(costs, layout))
+    gains = -(weight * most + (1 - weight) * least)
     suspects = []
 
     def work(block: Floats, out: Ints) -> None:
-        _largest(block @ gains, out)
+        expected = np.empty((len(block), gains.shape[1]))
+        multiply(block, gains, expected)
+        _largest(expected, out)
         suspects.append(layout.masks[0] == 0 and block[:, 0].max(initial=0) > 0.5)
 
     choices = by_rows(work, values, dtype=np.int64)
@@ -78,6 +82,7 @@ def expected_costs(mass: Mass, costs: ArrayLike | None = None) -> tuple[Floats, 
 
     They are the sums of m(A) times the act's least, and its greatest, cost within A.
     """
+    require_mass(mass)
     if costs is None:
         normal = mass.normalise()
         return 1 - normal.class_plausibilities(), 1 - normal.class_beliefs()
@@ -92,12 +97,13 @@ def interval_dominance(mass: Mass, costs: ArrayLike | None = None) -> Bools:
     An act is out if its lower expected cost is above another's upper one. Without costs, a class
     is out if its plausibility is below the belief in another.
     """
+    require_mass(mass)
     layout, values = mass.layout, normalised(mass.layout, mass.values)
     if costs is None:
 
         def work(block: Floats, out: Bools) -> None:
-            best = decision.class_plausibilities(layout, block)
-            _undominated(decision.class_beliefs(layout, block), best, _ROUNDING, out)
+            best = by_class.class_plausibilities(layout, block)
+            _undominated(by_class.class_beliefs(layout, block), best, _ROUNDING, out)
 
         return by_rows(work, values, each=(layout.classes,), dtype=np.bool_)
     best, worst = (-table for table in _extremes(layout, _checked_costs(costs, layout)))
@@ -109,9 +115,18 @@ def interval_dominance(mass: Mass, costs: ArrayLike | None = None) -> Bools:
     )
 
 
-def _checked_costs(costs: ArrayLike | None, layout: Layout) -> Floats:
-    if costs is None:
-        return -np.eye(layout.classes)  # Unlike 1 - I, this keeps tiny differences.
+def _merits(layout: Layout, values: Floats, criterion: Criterion, pessimism: float) -> Floats:
+    """What the criterion makes of each class, shape (..., classes)."""
+    if criterion == "pignistic":
+        return by_class.pignistic(layout, values)
+    values = normalised(layout, values)
+    plausibilities = by_class.class_plausibilities(layout, values)
+    if criterion == "plausibility":
+        return plausibilities
+    return pessimism * by_class.class_beliefs(layout, values) + (1 - pessimism) * plausibilities
+
+
+def _checked_costs(costs: ArrayLike, layout: Layout) -> Floats:
     table = as_floats(costs, "costs")
     if table.ndim != 2 or len(table) != layout.classes or not table.size:
         raise ValueError(
@@ -128,14 +143,15 @@ def _extremes(layout: Layout, costs: Floats) -> tuple[Floats, Floats]:
     if layout.kind == "singletons":
         return np.vstack([costs, costs.min(axis=0)]), np.vstack([costs, costs.max(axis=0)])
     least, most = (np.full((layout.size, costs.shape[1]), x) for x in (np.inf, -np.inf))
-    _bound(decision.memberships(layout), np.ascontiguousarray(costs), least, most)
+    check_size(layout.size, layout.classes)
+    _bound(layout.members, np.ascontiguousarray(costs), least, most)
     if layout.masks[0] == 0:
         least[0] = most[0] = 0
     return least, most
 
 
-@kernel_for(reads(2), reads(2).copy(layout="C"), *[writes(2).copy(layout="C")] * 2)
-def _bound(members: Floats, costs: Floats, least: Floats, most: Floats) -> None:
+@kernel_for(reads(2, "boolean"), reads(2).copy(layout="C"), *[writes(2).copy(layout="C")] * 2)
+def _bound(members: Bools, costs: Floats, least: Floats, most: Floats) -> None:
     for column in range(len(members)):
         for x in range(len(costs)):
             for act in range(costs.shape[1] if members[column, x] else 0):

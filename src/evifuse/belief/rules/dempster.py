@@ -8,13 +8,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from evifuse.belief import chain_kernels, dense_kernels, singleton_kernels
+from evifuse.belief.arrays.memory import recycled
 from evifuse.belief.errors import TooLargeError
-from evifuse.belief.folding import fold, fold_unbounded
+from evifuse.belief.kernels import chain_kernels, dense_kernels, singleton_kernels
+from evifuse.belief.kernels.singleton_kernels import HEADROOM
 from evifuse.belief.layout import Layout
-from evifuse.belief.memory import recycled
-from evifuse.belief.singleton_kernels import HEADROOM
-from evifuse.belief.sources import BLOCK_VALUES, NO_ROWS, Fused, Sources
+from evifuse.belief.rules.folding import fold, fold_unbounded
+from evifuse.belief.rules.sources import BLOCK_VALUES, NO_ROWS, Fused, Sources, normalise
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.threads import run_blocks
 
@@ -38,7 +38,7 @@ def dempster(sources: Sources) -> Fused:
         doubtful = underflowed | cancelled
     else:
         layout, out = fold(sources)
-        underflowed = doubtful = _normalise(out) < 1
+        underflowed = doubtful = normalise(out) < 1
     redo = doubtful.nonzero()[0]
     if not len(redo):
         return Fused(layout, out)
@@ -48,7 +48,7 @@ def dempster(sources: Sources) -> Fused:
         if underflowed.any():
             raise
         return Fused(layout, out)  # Cancellation costs only the relative accuracy of tiny masses.
-    total = _normalise(exact)
+    total = normalise(exact)
     out[:, redo] = exact_layout.take(exact.T, layout.masks).T
     return Fused(layout, out, redo[total == 0])
 
@@ -143,11 +143,3 @@ def _dense(sources: Sources, out: Floats) -> tuple[Floats, Bools]:
 
     sources.run_in_place(work)
     return totals, pending
-
-
-def _normalise(masses: Floats) -> Floats:
-    """Normalise (columns, rows) in place and return the sums; a row of zeros becomes ignorance."""
-    total: Floats = masses.sum(axis=0)
-    masses /= np.where(total > 0, total, 1)
-    masses[-1, total == 0] = 1
-    return total

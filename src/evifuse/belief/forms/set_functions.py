@@ -9,11 +9,11 @@ import numpy as np
 from numba import types
 from numpy.typing import ArrayLike
 
-from evifuse.belief import transforms
+from evifuse.belief.arrays.rows import by_rows, require, weighted_sums, with_columns
+from evifuse.belief.arrays.validation import NEGATIVE_TOLERANCE, checked_masses
+from evifuse.belief.forms import transforms
+from evifuse.belief.kernels.tiles import kernel_for, reads, writes
 from evifuse.belief.layout import dense
-from evifuse.belief.rows import by_rows, require, weighted_sums, with_columns
-from evifuse.belief.tiles import kernel_for, reads, writes
-from evifuse.belief.validation import NEGATIVE_TOLERANCE, checked_copy
 from evifuse.runtime.arrays import Floats
 from evifuse.runtime.options import check_choice
 
@@ -65,15 +65,15 @@ def to_masses(classes: int, form: Form, numbers: ArrayLike) -> Floats:
     # Differences leave rounding errors on sets that have no mass, which must not become focal.
     noise = 4 * np.finfo(float).eps * math.sqrt(values.shape[-1])
 
-    undo, doubts = _conversion(form, classes, back=True), []
+    undo = _conversion(form, classes, back=True)
 
     def work(block: Floats, out: Floats) -> None:
         with np.errstate(all="ignore"):
-            doubts.append(_clean(np.ascontiguousarray(undo(block)), noise, out))
+            _clean(undo(block).ravel(), noise, out.ravel())
 
     masses = by_rows(work, values, each=values.shape[-1:])
     try:
-        return checked_copy(masses) if any(doubts) else masses
+        return checked_masses(masses, copy=False)
     except ValueError as error:
         raise ValueError(f"no mass function has this {form}: {error}") from None
 
@@ -90,26 +90,17 @@ def _conversion(form: Form, classes: int, *, back: bool) -> _Conversion:
         return lambda masses: weighted_sums(masses, matrix)
 
     def undo(values: Floats) -> Floats:
-        masses: Floats = values @ matrix
+        masses = weighted_sums(values, matrix)
         masses[:, 0] += offset[0]  # Only the empty set's mass has a constant term.
         return masses
 
     return undo
 
 
-@kernel_for(reads(2).copy(layout="C"), types.float64, writes(2).copy(layout="C"))
-def _clean(masses: Floats, noise: float, out: Floats) -> bool:
-    """Copy without the noise, and return whether any row needs mending or refusing."""
-    doubt = False
-    for row in range(len(out)):
-        total = 0.0
-        for column in range(out.shape[1]):
-            mass = 0.0 if abs(masses[row, column]) <= noise else masses[row, column]
-            out[row, column] = mass
-            total += mass
-            doubt |= mass < 0
-        doubt |= not abs(total - 1) < 1e-13
-    return doubt
+@kernel_for(reads(1).copy(layout="C"), types.float64, writes(1).copy(layout="C"))
+def _clean(masses: Floats, noise: float, out: Floats) -> None:
+    for at in range(len(out)):
+        out[at] = 0.0 if abs(masses[at]) <= noise else masses[at]
 
 
 def _from_beliefs(values: Floats) -> Floats:

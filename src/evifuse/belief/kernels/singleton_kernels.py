@@ -8,10 +8,11 @@ Nothing is subtracted, so a mass of 1e-15 keeps all its digits. The closed form
 prod(m_i + w) - prod(w) would lose them.
 """
 
+from typing import Any
+
 import numpy as np
 
-from evifuse.belief.pointers import AHEAD_BYTES, floats_at, prefetch
-from evifuse.belief.tiles import (
+from evifuse.belief.kernels.tiles import (
     KEPT,
     PLACES,
     VALUES,
@@ -27,7 +28,16 @@ from evifuse.belief.tiles import (
     tile_width,
     writes,
 )
-from evifuse.belief.vectors import LANES, lane_sum, read, repeat, write
+from evifuse.belief.kernels.vectors import (
+    AHEAD_BYTES,
+    LANES,
+    floats_at,
+    lane_sum,
+    prefetch,
+    read,
+    repeat,
+    write,
+)
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.jit import inlined
 
@@ -66,35 +76,58 @@ def dempster(values: Floats, kept: Bools, out: Floats, doubtful: Bools) -> None:
             doubtful[start + row] = total[row] < 1
 
 
+@inlined
+def _meet(fused: Any, frame: float, first: int, i: int, classes: int) -> tuple[Any, float]:
+    """Absorb a vector of classes, from class i on, of the mass at an address."""
+    prefetch(first + 8 * i + AHEAD_BYTES)
+    mass, ignorance = read(first + 8 * i, classes - i), floats_at(first)[classes]
+    return fused * (mass + repeat(ignorance)) + repeat(frame) * mass, frame * ignorance
+
+
+@inlined
+def _finish(unscaled: int, sums: Any, frame: float, classes: int, target: int) -> bool:
+    """Write a row, normalised, and return whether it came near to underflow."""
+    total: float = lane_sum(sums) + frame
+    for i in range(0, classes, LANES):
+        write(target + 8 * i, classes - i, read(unscaled + 8 * i, LANES) / repeat(total))
+    floats_at(target)[classes] = frame / total
+    return total < 1
+
+
 @kernel_for(PLACES, KEPT, writes(2).copy(layout="C"), writes(1, "boolean"))
 def dempster_by_row(places: Ints, kept: Bools, out: Floats, doubtful: Bools) -> None:
     """As `dempster`, for arrays whose columns are adjacent; `out` is (rows, columns).
 
-    A vector of classes meets every source without leaving its register.
+    A vector of classes meets every source without leaving its register. Two rows go together, so
+    that neither waits for its last product; an odd row out is done twice.
     """
     rows, columns = out.shape
     classes, keep_all = columns - 1, kept.size == 0
-    line = scratch(1, classes + LANES)
-    results, unscaled = address(out), address(line)
-    for row in range(rows):
-        sums, frame = repeat(0.0), HEADROOM
+    line = scratch(2, classes + LANES)
+    first_line, second_line = address(line), address(line) + line.strides[0]
+    for row in range(0, rows, 2):
+        other = min(row + 1, rows - 1)
+        sums = other_sums = repeat(0.0)
+        frame = other_frame = HEADROOM
         for i in range(0, classes, LANES):
-            fused, frame = repeat(0.0), HEADROOM
+            fused = other_fused = repeat(0.0)
+            frame = other_frame = HEADROOM
             for at in range(len(places)):
                 source = np.uint64(at)
+                first, by_row = places[source, 0], places[source, 2]
                 if keep_all or kept[source, np.uint64(row)]:
-                    first = places[source, 0] + row * places[source, 2]
-                    prefetch(first + 8 * i + AHEAD_BYTES)
-                    mass, ignorance = read(first + 8 * i, classes - i), floats_at(first)[classes]
-                    fused = fused * (mass + repeat(ignorance)) + repeat(frame) * mass
-                    frame *= ignorance
-            write(unscaled + 8 * i, LANES, fused)
-            sums = sums + fused
-        target, total = results + 8 * row * columns, lane_sum(sums) + frame
-        for i in range(0, classes, LANES):
-            write(target + 8 * i, classes - i, read(unscaled + 8 * i, LANES) / repeat(total))
-        floats_at(target)[classes] = frame / total
-        doubtful[row] = total < 1
+                    fused, frame = _meet(fused, frame, first + row * by_row, i, classes)
+                if keep_all or kept[source, np.uint64(other)]:
+                    other_fused, other_frame = _meet(
+                        other_fused, other_frame, first + other * by_row, i, classes
+                    )
+            write(first_line + 8 * i, LANES, fused)
+            write(second_line + 8 * i, LANES, other_fused)
+            sums, other_sums = sums + fused, other_sums + other_fused
+        doubtful[row] = _finish(first_line, sums, frame, classes, address(out) + 8 * row * columns)
+        doubtful[other] = _finish(
+            second_line, other_sums, other_frame, classes, address(out) + 8 * other * columns
+        )
     line[0, 0] = 0.0  # Numba frees an array after its last use by name.
 
 

@@ -6,13 +6,12 @@ Bit i of a column's index is class i. Each transform takes O(c 2^c) a row and re
 import numpy as np
 from numba import types
 
-from evifuse.belief.dense_kernels import _sweep
+from evifuse.belief.arrays.memory import recycled
 from evifuse.belief.errors import name_rows
-from evifuse.belief.memory import recycled
-from evifuse.belief.tiles import VALUES, kernel_for, load, scratch, store, writes
-from evifuse.belief.vectors import LANES
+from evifuse.belief.kernels.dense_kernels import sweep
+from evifuse.belief.kernels.tiles import VALUES, kernel_for, load, scratch, store, writes
+from evifuse.belief.kernels.vectors import LANES
 from evifuse.runtime.arrays import Floats
-from evifuse.runtime.jit import kernel
 from evifuse.runtime.threads import run_blocks
 
 _BLOCK_VALUES = 2**18
@@ -87,22 +86,6 @@ def _transform(values: Floats, sign: float, *, supersets: bool) -> Floats:
         max(1, _BLOCK_VALUES // table.shape[1]),
     )
     return out.reshape(values.shape)
-
-
-@kernel
-def sweep(tile: Floats, sign: float, supersets: bool) -> None:
-    """Add `sign` times each set's supersets, or subsets, to it, in a contiguous (2**c, rows)."""
-    run = tile.shape[1]
-    if run % LANES == 0 and run:
-        _sweep(tile, sign, supersets)
-        return
-    flat = tile.reshape(-1)
-    while 0 < run < len(flat):
-        changed, other = (0, run) if supersets else (run, 0)
-        for base in range(0, len(flat), 2 * run):
-            for at in range(base, base + run):
-                flat[np.uint64(at + changed)] += sign * flat[np.uint64(at + other)]
-        run *= 2
 
 
 @kernel_for(VALUES, types.float64, types.boolean, writes(2))

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evifuse.belief.batch import batch_shape
+from evifuse.belief.arrays.batch import batch_shape
+from evifuse.belief.arrays.rows import check_size, checked_shares, require, with_columns
+from evifuse.belief.arrays.validation import SUM_TOLERANCE, as_floats, checked_masses
 from evifuse.belief.corrections import normalised
 from evifuse.belief.frame import Frame
 from evifuse.belief.layout import Layout, covering, mask_array, singletons
-from evifuse.belief.rows import check_size, checked_shares, require, with_columns
 from evifuse.belief.transfers import transfer
-from evifuse.belief.validation import SUM_TOLERANCE, as_floats, checked_copy
 from evifuse.runtime.arrays import Floats
 from evifuse.runtime.options import check_positive
 
@@ -33,7 +33,7 @@ def from_sets(frame: Frame, masses: Iterable[tuple[Any, ArrayLike]]) -> tuple[La
     places = layout.columns(mask_array(list(columns), len(frame)))
     for place, mass in zip(places, columns.values(), strict=True):
         values[..., place] = mass
-    return layout, checked_copy(values)
+    return layout, checked_masses(values)
 
 
 def from_probabilities(classes: int, probabilities: ArrayLike) -> Floats:
@@ -41,7 +41,7 @@ def from_probabilities(classes: int, probabilities: ArrayLike) -> Floats:
     given = with_columns(probabilities, "the probabilities", classes)
     values = np.zeros((*given.shape[:-1], classes + 1))
     values[..., :-1] = given
-    return checked_copy(values)
+    return checked_masses(values)
 
 
 def from_possibilities(classes: int, possibilities: ArrayLike) -> tuple[Layout, Floats]:

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from evifuse.belief.arrays.memory import recycled
+from evifuse.belief.arrays.validation import as_floats
 from evifuse.belief.errors import TooLargeError, name_rows
-from evifuse.belief.validation import as_floats
+from evifuse.belief.kernels.products import multiply
 from evifuse.runtime.arrays import Bools, Floats
 from evifuse.runtime.threads import run_blocks
 
@@ -32,7 +34,9 @@ def by_rows(
     if width > values.shape[-1]:
         check_size(rows, width)
     arrays = [array.reshape(rows, array.shape[-1]) for array in (values, *others)]
-    out: NDArray[Any] = np.empty((rows, *each), dtype)
+    out: NDArray[Any] = (
+        recycled(rows, *each) if dtype is np.float64 else np.empty((rows, *each), dtype)
+    )
     block = max(8, _BLOCK_VALUES // max(width, values.shape[-1]))
     run_blocks(lambda at: work(*(array[at] for array in arrays), out[at]), rows, block)
     return out.reshape((*shape, *each))[()]
@@ -40,7 +44,7 @@ def by_rows(
 
 def weighted_sums(values: Floats, table: Floats) -> Floats:
     """`values @ table`, for a table with one row for each column."""
-    return by_rows(lambda block, out: np.matmul(block, table, out), values, each=table.shape[1:])
+    return by_rows(lambda block, out: multiply(block, table, out), values, each=table.shape[1:])
 
 
 def check_size(rows: int, columns: int) -> None:

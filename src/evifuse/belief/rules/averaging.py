@@ -2,11 +2,8 @@
 
 import numpy as np
 
-from evifuse.belief.dempster import power
-from evifuse.belief.distance import distance_sums
-from evifuse.belief.memory import recycled
-from evifuse.belief.sources import Fused, Sources
-from evifuse.belief.tiles import (
+from evifuse.belief.arrays.memory import recycled
+from evifuse.belief.kernels.tiles import (
     KEPT,
     VALUES,
     fill,
@@ -19,6 +16,9 @@ from evifuse.belief.tiles import (
     tile_width,
     writes,
 )
+from evifuse.belief.rules.dempster import power
+from evifuse.belief.rules.distance import distance_sums
+from evifuse.belief.rules.sources import Fused, Sources
 from evifuse.runtime.arrays import Bools, Floats
 from evifuse.runtime.threads import run_blocks
 

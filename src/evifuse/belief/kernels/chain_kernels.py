@@ -8,10 +8,9 @@ all the sets together O(3^c).
 import numpy as np
 from numba import types
 
-from evifuse.belief.pointers import floats_at
-from evifuse.belief.singleton_kernels import HEADROOM
-from evifuse.belief.tiles import KEPT, PLACES, address, kernel_for, writes
-from evifuse.belief.vectors import LANES, lanes_below, read, repeat
+from evifuse.belief.kernels.singleton_kernels import HEADROOM
+from evifuse.belief.kernels.tiles import KEPT, PLACES, address, kernel_for, writes
+from evifuse.belief.kernels.vectors import LANES, floats_at, lanes_below, read, repeat
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.jit import inlined
 

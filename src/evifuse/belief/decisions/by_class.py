@@ -4,12 +4,14 @@ from functools import lru_cache
 
 import numpy as np
 
-from evifuse.belief import singleton_kernels
-from evifuse.belief.errors import TooLargeError, TotalConflictError
+from evifuse.belief.arrays.memory import recycled
+from evifuse.belief.arrays.rows import by_rows, require, weighted_sums
+from evifuse.belief.errors import TotalConflictError
+from evifuse.belief.kernels import packed_kernels, singleton_kernels
+from evifuse.belief.kernels.products import multiply, scale_rows
+from evifuse.belief.kernels.tiles import kernel_for, reads, writes
 from evifuse.belief.layout import Layout, singletons
-from evifuse.belief.rows import MAX_VALUES, by_rows, require, weighted_sums
-from evifuse.belief.sources import BLOCK_VALUES
-from evifuse.belief.tiles import kernel_for, reads, writes
+from evifuse.belief.rules.sources import BLOCK_VALUES
 from evifuse.runtime.arrays import Floats
 from evifuse.runtime.threads import run_blocks
 
@@ -27,25 +29,47 @@ def class_plausibilities(layout: Layout, values: Floats) -> Floats:
         if values.flags.c_contiguous and values.size > 2**12:  # NumPy is slow on short rows.
             return by_rows(_add_frame, values, each=(layout.classes,))
         return values[..., :-1] + values[..., -1:]
-    if _is_wide(layout):
-        return _class_sums(layout, values, np.ones(layout.size))
-    return weighted_sums(values, memberships(layout))
+    return class_sums(layout, values)
 
 
 def pignistic(layout: Layout, values: Floats) -> Floats:
     """Each set's mass shared equally among its classes."""
     if layout.kind == "singletons":
         table = values.reshape(-1, layout.size)
-        out = np.empty((len(table), layout.classes))
+        out = recycled(len(table), layout.classes)
         run_blocks(
             lambda rows: singleton_kernels.pignistic(table[rows].T, out[rows].T),
             len(table),
             max(1, BLOCK_VALUES // layout.size),
         )
         return out.reshape(*values.shape[:-1], layout.classes)
-    if _is_wide(layout):
-        return probabilities(_class_sums(layout, values, 1 / set_sizes(layout).clip(1)))
-    return probabilities(values, equal_shares(layout))
+    if _has_table(layout):
+        return probabilities(values, _equal_shares(layout))
+    return probabilities(class_sums(layout, values, 1 / set_sizes(layout).clip(1)))
+
+
+def class_sums(layout: Layout, values: Floats, weights: Floats | None = None) -> Floats:
+    """For each class, the sum over the sets that hold it of their values times their `weights`."""
+    factors = np.ones(layout.size) if weights is None else weights
+    if _has_table(layout):
+        return weighted_sums(values, _memberships(layout) * factors[:, None])
+
+    def work(block: Floats, out: Floats) -> None:
+        if layout.kind == "dense":
+            _halve(np.ascontiguousarray(block), factors, out)
+        else:
+            packed_kernels.class_sums(layout.packed, packed_kernels.BITS, block * factors, out)
+
+    return by_rows(work, values, each=(layout.classes,))
+
+
+def set_sums(layout: Layout, masses: Floats, by_class: Floats) -> Floats:
+    """The sum of `by_class`, shape (rows, classes), within each set; maybe 0 if it has no mass."""
+    if _has_table(layout):
+        return by_class @ _memberships(layout).T
+    out, by_class = np.empty(masses.shape), np.ascontiguousarray(by_class)
+    packed_kernels.set_sums(layout.packed, packed_kernels.BITS, masses, by_class, out)
+    return out
 
 
 def probabilities(values: Floats, table: Floats | None = None) -> Floats:
@@ -53,7 +77,11 @@ def probabilities(values: Floats, table: Floats | None = None) -> Floats:
     faults = []
 
     def work(block: Floats, out: Floats) -> None:
-        faults.append(_scale(block.T if table is None else table.T @ block.T, out))
+        faults.append(
+            scale_rows(np.ascontiguousarray(block), out)
+            if table is None
+            else multiply(block, table, out, normalise=True)
+        )
 
     shares = by_rows(work, values, each=(values if table is None else table).shape[-1:])
     if any(faults):
@@ -63,22 +91,6 @@ def probabilities(values: Floats, table: Floats | None = None) -> Floats:
 
 
 @lru_cache(maxsize=4)
-def memberships(layout: Layout) -> Floats:
-    """1 where a set holds a class, shape (columns, classes)."""
-    if layout.size * layout.classes > MAX_VALUES:
-        raise TooLargeError(
-            f"{layout.size:,} focal sets of {layout.classes:,} classes pass the limit of "
-            f"{MAX_VALUES:,} memberships; work on fewer rows at a time"
-        )
-    return layout.members.astype(np.float64)
-
-
-@lru_cache(maxsize=4)
-def equal_shares(layout: Layout) -> Floats:
-    """1 / |A| where a set A holds a class, shape (columns, classes)."""
-    return np.asarray(memberships(layout) / set_sizes(layout).clip(1)[:, None])
-
-
 def set_sizes(layout: Layout) -> Floats:
     """|A| for each column."""
     if layout.masks.dtype == object:
@@ -86,16 +98,19 @@ def set_sizes(layout: Layout) -> Floats:
     return np.asarray(np.bitwise_count(layout.masks), dtype=np.float64)
 
 
-def _is_wide(layout: Layout) -> bool:
-    """Whether halving, at O(2^c) a row, beats a matrix product at O(c 2^c)."""
-    return layout.kind == "dense" and layout.classes >= 9
+def _has_table(layout: Layout) -> bool:
+    """Whether a matrix product beats halving a dense row, or visiting only the sets with mass."""
+    return layout.classes < 9 if layout.kind == "dense" else layout.size * layout.classes <= 2**16
 
 
-def _class_sums(layout: Layout, values: Floats, weights: Floats) -> Floats:
-    def work(block: Floats, out: Floats) -> None:
-        _halve(np.ascontiguousarray(block), weights, out)
+@lru_cache(maxsize=4)
+def _memberships(layout: Layout) -> Floats:
+    return layout.members.astype(np.float64)
 
-    return by_rows(work, values, each=(layout.classes,))
+
+@lru_cache(maxsize=4)
+def _equal_shares(layout: Layout) -> Floats:
+    return np.asarray(_memberships(layout) / set_sizes(layout).clip(1)[:, None])
 
 
 @kernel_for(reads(2).copy(layout="C"), reads(1).copy(layout="C"), writes(2))
@@ -119,15 +134,3 @@ def _add_frame(values: Floats, out: Floats) -> None:
         ignorance = values[row, -1]
         for column in range(out.shape[1]):
             out[row, column] = values[row, column] + ignorance
-
-
-@kernel_for(reads(2), writes(2).copy(layout="C"))
-def _scale(by_class: Floats, out: Floats) -> bool:
-    totals = np.zeros(len(out))
-    for column in range(len(by_class)):
-        for row in range(len(out)):
-            totals[row] += by_class[column, row]
-    for column in range(len(by_class)):
-        for row in range(len(out)):
-            out[row, column] = by_class[column, row] / totals[row]
-    return not totals.all()

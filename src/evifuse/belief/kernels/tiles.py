@@ -12,8 +12,7 @@ from typing import Any, cast
 import numpy as np
 from numba import types
 
-from evifuse.belief.pointers import floats_at, prefetch
-from evifuse.belief.vectors import SQUARE, transpose
+from evifuse.belief.kernels.vectors import LANES, SQUARE, floats_at, prefetch, transpose
 from evifuse.runtime.arrays import Bools, Floats
 from evifuse.runtime.jit import Function, inlined, kernel
 
@@ -32,7 +31,6 @@ VALUES = reads(3)  # (sources, columns, rows)
 KEPT = reads(2, "boolean")  # (sources, rows), or empty if every source is kept
 PLACES = reads(2, "int64").copy(layout="C")  # (sources, 3): address, bytes a column, bytes a row
 KEEP_ALL = np.ones((0, 0), dtype=np.bool_)
-_LINE_FLOATS = 8
 
 
 def kernel_for(*signature: Any) -> Callable[[Function], Function]:
@@ -71,8 +69,8 @@ def tile_width(values: Floats, lines: int) -> int:
 @kernel
 def scratch(lines: int, width: int) -> Floats:
     """An uninitialised tile that starts on a cache line, so that no vector straddles two."""
-    memory = np.empty(lines * width + _LINE_FLOATS)
-    skip = -np.int64(memory.ctypes.data // 8) % _LINE_FLOATS
+    memory = np.empty(lines * width + LANES)
+    skip = -np.int64(memory.ctypes.data // 8) % LANES
     return memory[skip : skip + lines * width].reshape(lines, width)
 
 
@@ -106,7 +104,7 @@ def load_at(
     if by_row == 8:
         for column in range(columns):
             line = first + column * by_column
-            for row in range(0, count, _LINE_FLOATS):
+            for row in range(0, count, LANES):
                 prefetch(line + (count + row) * by_row)
             for row in range(count):
                 tile[column, row] = floats_at(line)[row]

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evifuse.belief.arrays.batch import spread
+from evifuse.belief.container import MassContainer
 from evifuse.belief.errors import TooLargeError
+from evifuse.belief.kernels.tiles import KEEP_ALL
+from evifuse.belief.kernels.vectors import LANES
 from evifuse.belief.layout import Layout, union
-from evifuse.belief.tiles import KEEP_ALL
-from evifuse.belief.vectors import LANES
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.threads import run_blocks
 
@@ -24,6 +26,15 @@ class Fused(NamedTuple):
     layout: Layout
     values: Floats  # (columns, rows)
     conflicting: Ints = NO_ROWS
+
+
+def normalise(masses: Floats) -> Floats:
+    """Normalise (columns, rows) in place and return the sums; a row of zeros becomes ignorance."""
+    total: Floats = masses.sum(axis=0)
+    empty = np.flatnonzero(total == 0)
+    masses /= np.where(total > 0, total, 1) if len(empty) else total
+    masses[-1, empty] = 1
+    return total
 
 
 class Sources:
@@ -47,6 +58,19 @@ class Sources:
         if len(parts) > 1:
             self.layout = union(layout for layout, _ in parts)
             self.count = sum(len(values) for _, values in parts)
+
+    @classmethod
+    def listed(cls, masses: Iterable[MassContainer], shape: tuple[int, ...]) -> "Sources":
+        """Separate masses, broadcast to a batch shape."""
+        return cls(
+            [
+                (
+                    m.layout,
+                    spread(m.values, (*shape, m.layout.size)).reshape(1, -1, m.layout.size).mT,
+                )
+                for m in masses
+            ]
+        )
 
     def stacked(self, rows: slice) -> Floats:
         """Return some rows in the layout common to all, shape (sources, columns, rows)."""

@@ -15,6 +15,7 @@ from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 8
 SQUARE = 4
+AHEAD_BYTES = 2048  # How far ahead a kernel that streams through memory prefetches.
 _FLOATS = ir.VectorType(ir.DoubleType(), LANES)
 _INT = ir.IntType(32)
 
@@ -68,6 +69,20 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
+@_instruction(types.CPointer(types.float64)(types.intp))
+def floats_at(builder: Any, address: Any) -> Any:
+    """Adjacent floats at an address. Unlike a slice, it has no stride and no reference count."""
+    return builder.inttoptr(address, ir.DoubleType().as_pointer())
+
+
+@_instruction(types.void(types.intp))
+def prefetch(builder: Any, address: Any) -> None:
+    """Ask for an address to be brought into cache. It is only a hint, and safe on any address."""
+    pointer = builder.inttoptr(address, ir.IntType(8).as_pointer())
+    reading, second_level, data = _INT(0), _INT(2), _INT(1)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, reading, second_level, data)
+
+
 @_instruction(_VECTOR(types.float64))
 def repeat(builder: Any, value: Any) -> Any:
     """One value in every lane."""
@@ -96,6 +111,13 @@ def lane_sum(builder: Any, vector: Any) -> Any:
         low, high = (_shuffle(builder, vector, vector, [*range(at, at + half)]) for at in (0, half))
         vector = builder.fadd(low, high)
     return builder.extract_element(vector, _INT(0))
+
+
+@_instruction(_VECTOR(_VECTOR, _VECTOR))
+def pair_sums(builder: Any, first: Any, second: Any) -> Any:
+    """The sums of neighbouring lanes: four from the first vector, then four from the second."""
+    even, odd = (_shuffle(builder, first, second, [*range(at, 2 * LANES, 2)]) for at in (0, 1))
+    return builder.fadd(even, odd)
 
 
 @_instruction(types.uint8(_VECTOR, _VECTOR))

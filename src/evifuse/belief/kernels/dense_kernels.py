@@ -3,8 +3,8 @@
 import numpy as np
 from numba import types
 
-from evifuse.belief.singleton_kernels import HEADROOM
-from evifuse.belief.tiles import (
+from evifuse.belief.kernels.singleton_kernels import HEADROOM
+from evifuse.belief.kernels.tiles import (
     KEPT,
     PLACES,
     VALUES,
@@ -19,18 +19,18 @@ from evifuse.belief.tiles import (
     store,
     writes,
 )
-from evifuse.belief.vectors import LANES, lanes_below, read, repeat, write
+from evifuse.belief.kernels.vectors import LANES, lanes_below, prefetch, read, repeat, write
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.jit import inlined, kernel
 
 # Moebius inversion subtracts. A mass this far below its commonality has lost five digits or more.
-_CANCELLED = 1e-5
+CANCELLED = 1e-5
 _TILE_VALUES = 2**11
 
 
 @kernel
 def _sweep(tile: Floats, sign: float, supersets: bool) -> None:
-    """Add `sign` times each set's supersets, or subsets, to it in place; two classes a pass."""
+    """`sweep` for a tile that is a whole number of vectors wide; two classes a pass."""
     # Walking backwards takes each set to its complement, and subsets to supersets.
     first = address(tile) + (0 if supersets else 8 * (tile.size - LANES))
     step = 8 if supersets else -8
@@ -49,6 +49,22 @@ def _sweep(tile: Floats, sign: float, supersets: bool) -> None:
     for at in range(0, run if run < tile.size else 0, LANES):
         place = first + at * step
         write(place, LANES, read(place, LANES) + signs * read(place + run * step, LANES))
+
+
+@kernel
+def sweep(tile: Floats, sign: float, supersets: bool) -> None:
+    """Add `sign` times each set's supersets, or subsets, to it, in a contiguous (2**c, rows)."""
+    run = tile.shape[1]
+    if run % LANES == 0 and run:
+        _sweep(tile, sign, supersets)
+        return
+    flat = tile.reshape(-1)
+    while 0 < run < len(flat):
+        changed, other = (0, run) if supersets else (run, 0)
+        for base in range(0, len(flat), 2 * run):
+            for at in range(base, base + run):
+                flat[np.uint64(at + changed)] += sign * flat[np.uint64(at + other)]
+        run *= 2
 
 
 @inlined
@@ -78,26 +94,31 @@ def dempster(
     first_checked = 1 if out.size else 0  # The empty set matters only to the conflict.
     for start in range(0, rows, width):
         count = min(width, rows - start)
-        product.fill(HEADROOM)
+        if not len(places):
+            product.fill(HEADROOM)
+            mass.fill(HEADROOM)
         for source in range(len(places)):
             first, by_column, by_row = places[source]
             load_at(first + start * by_row, by_column, by_row, columns, count, mass)
             leave_out(kept, source, start, count, mass, spare)
             _sweep(mass, 1.0, True)
             for at in range(0, tile_bytes, 8 * LANES):
-                write(products + at, LANES, read(products + at, LANES) * read(masses + at, LANES))
-        for at in range(0, tile_bytes, 8 * LANES):
-            write(masses + at, LANES, read(products + at, LANES))
+                before = read(products + at, LANES) if source else repeat(HEADROOM)
+                after = before * read(masses + at, LANES)
+                write(products + at, LANES, after)
+                if source == len(places) - 1:
+                    write(masses + at, LANES, after)
+                    prefetch(address(out) + start * out.strides[1] + at)
         _sweep(mass, -1.0, True)
         for row in range(count):
             cancelled[start + row] = False
         lost = 0
         for at in range(8 * width * first_checked, tile_bytes, 8 * LANES):
-            limit = repeat(_CANCELLED) * read(products + at, LANES)
+            limit = repeat(CANCELLED) * read(products + at, LANES)
             lost |= lanes_below(read(masses + at, LANES), limit)
         for subset in range(first_checked, columns if lost else 0):
             for row in range(count):
-                if mass[subset, row] < _CANCELLED * product[subset, row]:
+                if mass[subset, row] < CANCELLED * product[subset, row]:
                     cancelled[start + row] = True
                     mass[subset, row] = max(mass[subset, row], 0.0)
         for row in range(count):

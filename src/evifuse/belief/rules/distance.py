@@ -6,15 +6,14 @@ to its point once, and every pair then costs one pass over the columns.
 
 import math
 from functools import lru_cache
+from itertools import combinations
 
 import numpy as np
 from numba import types
 
-from evifuse.belief import dense_kernels
 from evifuse.belief.errors import TooLargeError
-from evifuse.belief.layout import Layout
-from evifuse.belief.sources import BLOCK_VALUES, Sources
-from evifuse.belief.tiles import (
+from evifuse.belief.kernels import dense_kernels
+from evifuse.belief.kernels.tiles import (
     KEPT,
     VALUES,
     fill,
@@ -26,11 +25,14 @@ from evifuse.belief.tiles import (
     tile_width,
     writes,
 )
+from evifuse.belief.layout import Layout
+from evifuse.belief.rules.sources import BLOCK_VALUES, Sources
 from evifuse.runtime.arrays import Bools, Floats
 from evifuse.runtime.jit import inlined
 from evifuse.runtime.threads import run_blocks
 
 MAX_SETS = 2**12
+_MAX_DENSE_VALUES = 2**28
 
 
 def between(sources: Sources) -> Floats:
@@ -54,7 +56,9 @@ def between(sources: Sources) -> Floats:
 def distance_sums(sources: Sources) -> Floats:
     """Each source's summed distance to the others kept, or 0 if left out; (sources, rows)."""
     if sources.layout.kind == "dense":
-        sources = sources.trimmed()
+        if (trimmed := sources.trimmed()).layout.size > MAX_SETS:
+            return _dense_sums(sources)
+        sources = trimmed
     out = np.empty((sources.count, sources.rows))
     if sources.layout.kind == "singletons":
         sources.run(lambda values, kept, rows: _sums(values, kept, True, out[:, rows]))
@@ -72,6 +76,26 @@ def support(sources: Sources) -> Floats:
     if sources.kept.size:
         similarity *= sources.kept
     return np.maximum(similarity, 0.0, out=similarity)
+
+
+def _dense_sums(sources: Sources) -> Floats:
+    """`distance_sums` pair by pair, for dense masses that are too wide for a matrix."""
+    layout, pairs = sources.layout, math.comb(sources.count, 2)
+    if pairs * layout.size > _MAX_DENSE_VALUES:
+        raise TooLargeError(
+            f"{sources.count:,} dense sources make {pairs:,} pairs to compare, and the limit on "
+            f'this frame is {_MAX_DENSE_VALUES // layout.size:,}; use rule="murphy"'
+        )
+    out = np.zeros((sources.count, sources.rows))
+
+    def work(values: Floats, kept: Bools, rows: slice) -> None:
+        distance = np.empty(values.shape[2])
+        for a, b in combinations(range(sources.count), 2):
+            dense_kernels.jousselme(values[a:], values[b:], *_union_weights(layout), distance)
+            out[[a, b], rows] += np.where(kept[a] & kept[b], distance, 0) if kept.size else distance
+
+    sources.run(work)
+    return out
 
 
 @lru_cache(maxsize=8)

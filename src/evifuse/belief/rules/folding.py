@@ -5,11 +5,11 @@ from functools import lru_cache, partial
 
 import numpy as np
 
+from evifuse.belief.kernels.singleton_kernels import HEADROOM
+from evifuse.belief.kernels.tiles import KEPT, VALUES, kernel_for, load_source, reads, writes
 from evifuse.belief.layout import Layout, frame_only
-from evifuse.belief.plans import Plan, intersections
-from evifuse.belief.singleton_kernels import HEADROOM
-from evifuse.belief.sources import BLOCK_VALUES, Sources
-from evifuse.belief.tiles import KEPT, VALUES, kernel_for, load_source, reads, writes
+from evifuse.belief.rules.plans import Plan, intersections
+from evifuse.belief.rules.sources import BLOCK_VALUES, Sources
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.threads import run_blocks
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from evifuse.belief.arrays.rows import by_rows
+from evifuse.belief.container import require_mass
 from evifuse.belief.corrections import normalised
-from evifuse.belief.decision import class_plausibilities, equal_shares, set_sizes
+from evifuse.belief.decisions.by_class import class_plausibilities, set_sizes, set_sums
 from evifuse.belief.mass import Mass
-from evifuse.belief.rows import by_rows
 from evifuse.runtime.arrays import Floats
 
 _TINY = np.finfo(np.float64).tiny  # Makes 0 log 0 come to 0.
@@ -13,6 +14,7 @@ _TINY = np.finfo(np.float64).tiny  # Makes 0 log 0 come to 0.
 
 def nonspecificity(mass: Mass) -> Floats:
     """The sum of m(A) log2 |A|, with the batch's shape: 0 for probabilities."""
+    require_mass(mass)
     bits = np.log2(set_sizes(mass.layout).clip(1))
     if mass.layout.kind == "singletons":
         return mass.values[..., -1] * float(bits[-1])
@@ -30,6 +32,7 @@ def nonspecificity(mass: Mass) -> Floats:
 
 def deng_entropy(mass: Mass) -> Floats:
     """The sum of m(A) log2((2^|A| - 1) / m(A)), with the batch's shape."""
+    require_mass(mass)
     sizes = set_sizes(mass.layout).clip(1)
     bits = sizes + np.log2(1 - 0.5**sizes)  # 2^|A| itself overflows on a large frame.
 
@@ -44,6 +47,7 @@ def strife(mass: Mass) -> Floats:
 
     The inner sum is the mean plausibility of A's classes, so no pairs of sets are needed.
     """
+    require_mass(mass)
     layout = mass.layout
 
     def work(masses: Floats, out: Floats) -> None:
@@ -51,7 +55,8 @@ def strife(mass: Mass) -> Floats:
             agreement = masses + masses[:, -1:]
             agreement[:, -1] = masses[:, -1] + (1 - masses[:, -1]) / layout.classes
         else:
-            agreement = class_plausibilities(layout, masses) @ equal_shares(layout).T
+            agreement = set_sums(layout, masses, class_plausibilities(layout, masses))
+            agreement /= set_sizes(layout).clip(1)
         np.maximum(_surprise(masses, agreement), 0, out=out)
 
     return by_rows(work, normalised(layout, mass.values))

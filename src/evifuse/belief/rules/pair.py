@@ -6,7 +6,7 @@ import numpy as np
 
 from evifuse.belief.layout import Layout, union
 from evifuse.belief.mass import Mass
-from evifuse.belief.plans import intersections
+from evifuse.belief.rules.plans import intersections
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.jit import kernel
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from evifuse.belief import decision
+from evifuse.belief.arrays.rows import by_rows
+from evifuse.belief.container import require_mass
 from evifuse.belief.corrections import normalised
+from evifuse.belief.decisions import by_class
 from evifuse.belief.mass import Mass
-from evifuse.belief.rows import by_rows
 from evifuse.runtime.arrays import Floats
 from evifuse.runtime.options import check_positive
 
@@ -15,7 +16,8 @@ def plausibility_transform(mass: Mass) -> Floats:
 
     It turns Dempster's rule into a product of probabilities.
     """
-    return decision.probabilities(mass.class_plausibilities())
+    require_mass(mass)
+    return by_class.probabilities(mass.class_plausibilities())
 
 
 def dsmp(mass: Mass, epsilon: float = 0.001) -> Floats:
@@ -23,15 +25,16 @@ def dsmp(mass: Mass, epsilon: float = 0.001) -> Floats:
 
     Each set's mass is shared among its classes in proportion to m({x}) + `epsilon`.
     """
+    require_mass(mass)
     check_positive("epsilon", epsilon, most=1e100)
     layout = mass.layout
 
     def work(masses: Floats, out: Floats) -> None:
-        claims = decision.class_beliefs(layout, masses) + max(epsilon, 1e-300)
+        claims = by_class.class_beliefs(layout, masses) + max(epsilon, 1e-300)
         if layout.kind == "singletons":
             out[:] = masses[:, :-1] + claims * (masses[:, -1:] / claims.sum(axis=1, keepdims=True))
         else:
-            members = decision.memberships(layout)
-            np.multiply(claims, (masses / (claims @ members.T).clip(1e-300)) @ members, out)
+            shares = masses / by_class.set_sums(layout, masses, claims).clip(1e-300)
+            np.multiply(claims, by_class.class_sums(layout, shares), out)
 
     return by_rows(work, normalised(layout, mass.values), each=(layout.classes,))

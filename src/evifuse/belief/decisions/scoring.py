@@ -11,10 +11,11 @@ import numpy as np
 from numba import types
 from numpy.typing import ArrayLike
 
-from evifuse.belief.decision import class_plausibilities
+from evifuse.belief.container import require_mass
+from evifuse.belief.decisions.by_class import class_plausibilities
 from evifuse.belief.frame import Frame
+from evifuse.belief.kernels.tiles import kernel_for, reads, writes
 from evifuse.belief.mass import Mass
-from evifuse.belief.tiles import kernel_for, reads, writes
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.threads import run_blocks
 
@@ -72,10 +73,11 @@ def _utility(sets: ArrayLike, labels: Any, classes: Any, aversion: float) -> flo
     if len(frame) != chosen.shape[-1]:
         raise ValueError(f"sets have {chosen.shape[-1]} columns for {len(frame)} classes")
     truth = _truth(frame, labels, chosen.shape[:-1])
-    right = np.zeros(len(frame) + 1, np.int64)
-    _count_by_size(chosen.reshape(-1, len(frame)), truth, right)
-    share = 1 / np.arange(1, len(frame) + 1)
-    return float(right[1:] @ (share + aversion * share * (1 - share)) / len(truth))
+    share = np.append(0, 1 / np.arange(1, len(frame) + 1))
+    by_size = share + aversion * share * (1 - share)
+    return _earned(np.ascontiguousarray(chosen).reshape(-1, len(frame)), truth, by_size) / len(
+        truth
+    )
 
 
 def _truth(frame: Frame, labels: Any, shape: tuple[int, ...]) -> Ints:
@@ -93,6 +95,7 @@ def _sums(mass: Mass, labels: Any, *, doubt: bool) -> Floats:
 
     With `doubt`, z = 1 - Pl(x), and the last is the sum of z where x is false.
     """
+    require_mass(mass)
     truth, table = _truth(mass.frame, labels, mass.shape), mass.values.reshape(-1, mass.layout.size)
 
     def work(rows: slice) -> Floats:
@@ -109,13 +112,15 @@ def _ratio(above: Floats, below: Floats) -> Floats:
     return np.where(below > 1e-20, above / np.maximum(below, 1e-20), 1.0).clip(0, 1)
 
 
-@kernel_for(reads(2, "boolean"), reads(1, "int64"), writes(1, "int64"))
-def _count_by_size(sets: Bools, truth: Ints, right: Ints) -> None:
+@kernel_for(reads(2, "boolean").copy(layout="C"), reads(1, "int64"), reads(1).copy(layout="C"))
+def _earned(sets: Bools, truth: Ints, by_size: Floats) -> float:
+    total = 0.0
     for row in range(len(sets)):
         size = 0
         for column in range(sets.shape[1]):
             size += sets[row, column]
-        right[np.uint64(size)] += sets[row, np.uint64(truth[row])]
+        total += by_size[np.uint64(size * sets[row, np.uint64(truth[row])])]
+    return total
 
 
 @kernel_for(reads(2), reads(1, "int64"), types.boolean, writes(2))

@@ -4,9 +4,8 @@ from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
-from evifuse.belief import averaging, dempster
-from evifuse.belief.rules import credible, idempotent, products, proportional
-from evifuse.belief.sources import Fused
+from evifuse.belief.rules import averaging, credible, dempster, idempotent, products, proportional
+from evifuse.belief.rules.sources import Fused
 
 
 class Rule(NamedTuple):

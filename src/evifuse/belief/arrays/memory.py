@@ -11,11 +11,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from evifuse.belief.kernels.vectors import LANES
 from evifuse.runtime.arrays import Floats
 
 MAX_SPARE_BYTES = 2**28
 _SMALLEST_BYTES = 2**20
-_LINE_FLOATS = 8
 
 # Each use is one atomic call: a lock could deadlock a finaliser or a forked child.
 _spare: deque[Floats] = deque(maxlen=64)
@@ -26,11 +26,12 @@ def recycled(*shape: int) -> Floats:
     size = math.prod(shape)
     if not _SMALLEST_BYTES <= 8 * size <= MAX_SPARE_BYTES:
         return np.empty(shape)
-    memory = _take(size + _LINE_FLOATS)
-    to_cache_line = -memory.ctypes.data % (8 * _LINE_FLOATS)
+    memory = _take(size + LANES)
+    to_cache_line = -memory.ctypes.data % (8 * LANES)
     # Every view keeps alive the array made here, because its base is not an array.
     lease = np.frombuffer(memory.data, count=size, offset=to_cache_line)
-    weakref.finalize(lease, _give_back, memory)
+    # At exit it would be given back while other handlers and threads may still use it.
+    weakref.finalize(lease, _give_back, memory).atexit = False
     return lease.reshape(shape)
 
 

@@ -1,0 +1,1 @@
+"""The ways into and out of a mass: other functions, other frames, records and text."""

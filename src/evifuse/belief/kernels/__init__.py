@@ -1,0 +1,1 @@
+"""Compiled loops, and the tiles and vectors that they are written in."""
