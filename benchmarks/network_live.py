@@ -7,6 +7,7 @@ only counts, drains the same queue in the same way.
 Latency: from publishing an entity's last evidence to receiving its decision from the broker.
 """
 
+import gc
 import subprocess
 import sys
 import time
@@ -113,6 +114,7 @@ def latencies(folder, port, messages):
         client.on_message = lambda _, __, message: heard.setdefault(
             message.topic.rpartition("/")[2], time.perf_counter()
         )
+        gc.freeze()  # A pause here would be charged to the centre.
         began = time.perf_counter()
         for number, (topic, payload) in enumerate(messages):
             while (wait := began + number / PACE - time.perf_counter()) > 0:

@@ -271,3 +271,17 @@ def test_any_name_is_one_topic_level(name):
 def test_centres_on_different_topics_have_different_sessions():
     assert len({t.session for t in (Topics("a"), Topics("b"), Topics("a", ("e",)))}) == 3
     assert Topics("a", ("e", "f")).session == Topics("a", ("f", "e")).session
+
+
+def test_a_node_reports_bad_lines_and_stops_on_request_with_its_input_open(network, saved):
+    network.start_broker()
+    listener = network.client("evifuse/evidence/#")
+    node = network.run("node", saved, "--sensor", "radar", "--entity", "e")
+    node.write([{"values": [1]}, {"sensor": "sound", "values": [0, 0]}, {"values": [3, 3]}])
+    wait_for(lambda: listener.heard, "the report")
+    node.process.terminate()
+
+    assert node.process.wait(60) == 0
+    assert [topic for topic, _ in listener.heard] == ["evifuse/evidence/radar/e"]
+    assert "line 1: bad readings: expected 2 values, got 1" in node.err
+    assert "sent for radar: 1. Lines refused: 1." in node.err

@@ -1,5 +1,6 @@
 """``evifuse serve``."""
 
+import gc
 import sys
 from contextlib import closing
 from hashlib import blake2b
@@ -90,6 +91,7 @@ def serve(
     with closing(Journal(journal_path, centre, time())) as journal, closing(connection):
         notice(f"Fusing {prefix}/evidence/SENSOR/ENTITY, with the journal {journal_path}.")
         server = Server(centre, journal, connection, topics, mqtt.RefusalLog())
+        gc.freeze()  # A full collection would walk every loaded library, and delay decisions.
         batches = server.run(mqtt.stop_on_signals())
         if sys.stdout.isatty():
             show_live(batches, centre, status)
