@@ -1,6 +1,7 @@
 """Where text goes: results to standard output, notices and progress to standard error."""
 
 import json
+import logging
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -25,6 +26,18 @@ stderr = _Console(markup=False, emoji=False, highlight=False, stderr=True)
 def notice(message: str) -> None:
     """Print one unwrapped line on standard error."""
     stderr.print(message, soft_wrap=True)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        notice(record.getMessage())
+
+
+def show_log() -> None:
+    """Print what the library logs as notices."""
+    logger = logging.getLogger("evifuse")
+    logger.addHandler(_Notices())
+    logger.setLevel(logging.INFO)
 
 
 def plain_table(*headers: str, title: str | None = None) -> Table:

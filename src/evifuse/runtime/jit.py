@@ -1,9 +1,11 @@
 """The one way in which kernels are compiled."""
 
+import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -13,6 +15,23 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"nsz", "contract", "reassoc"},
 }
+
+
+class _FirstCompilation(event.Listener):  # type: ignore[misc]
+    """Logs once that a pause is the compiler's. Loading a kernel from the cache is no event."""
+
+    told = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.told and started.data["dispatcher"].py_func.__module__.startswith("evifuse"):
+            self.told = True
+            logging.getLogger("evifuse").info("Compiling kernels; later runs reuse them.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstCompilation())
 
 
 def kernel(function: Function) -> Function:
