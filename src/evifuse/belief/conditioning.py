@@ -5,10 +5,8 @@ from typing import Literal
 import numpy as np
 
 from evifuse.belief.arrays.batch import batch_shape
-from evifuse.belief.arrays.memory import recycled
 from evifuse.belief.container import common_frame, require_mass
 from evifuse.belief.errors import TotalConflictError, name_rows
-from evifuse.belief.kernels.products import scale_rows
 from evifuse.belief.mass import Mass
 from evifuse.belief.rules.domain import masses_on
 from evifuse.belief.rules.lattice import lattice_of
@@ -49,19 +47,16 @@ def condition(
     check_choice("on_conflict", on_conflict, ("raise", "ignorance"))
     within = mass.frame.encode(classes)
     frame, masks = mass.frame, mass.layout.masks & within
-    layout, values = regroup(mass.values, len(frame), masks, keep_empty=not normalise)
-    if not normalise:
-        return Mass(frame, layout, values)
-    table = recycled(values.size // layout.size, layout.size)
-    if scale_rows(values.reshape(table.shape), table):
-        conflicting = np.flatnonzero(np.isnan(table[:, -1]))
+    layout, values = regroup(mass.values, len(frame), masks, normalise=bool(normalise))
+    table = values.reshape(-1, layout.size)
+    if len(conflicting := np.flatnonzero(np.isnan(table[:, -1]))):
         if on_conflict == "raise":
             raise TotalConflictError(
                 f"total conflict{name_rows(conflicting, mass.shape)}: the mass rules out "
                 f"{frame.decode(within)}; discount it, or pass on_conflict='ignorance'"
             )
         table[conflicting] = np.arange(layout.size) == layout.size - 1
-    return Mass(frame, layout, table.reshape(values.shape))
+    return Mass(frame, layout, values)
 
 
 def decombine(mass: Mass, other: Mass, rule: str = "dempster") -> Mass:

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evifuse.belief.arrays.batch import batch_shape, spread
-from evifuse.belief.arrays.rows import by_rows, check_size, weighted_sums
+from evifuse.belief.arrays.rows import by_rows, check_size
 from evifuse.belief.errors import TooLargeError
+from evifuse.belief.kernels.products import multiply, scale_rows
 from evifuse.belief.kernels.tiles import kernel_for, reads, writes
 from evifuse.belief.kernels.vectors import LANES
 from evifuse.belief.layout import MAX_DENSE_CLASSES, Layout, covering, dense
@@ -20,16 +21,30 @@ _MAX_PAIRS = 2**24
 
 
 def regroup(
-    values: Floats, classes: int, masks: NDArray[Any], *, keep_empty: bool = True
+    values: Floats, classes: int, masks: NDArray[Any], *, normalise: bool = False
 ) -> tuple[Layout, Floats]:
-    """Give each column's mass to the set in `masks`, on a frame of `classes` classes."""
-    wanted, sets = (masks != 0) | keep_empty, set(masks.tolist())
+    """Give each column's mass to the set in `masks`, on a frame of `classes` classes.
+
+    With `normalise`, what reaches the empty set is dropped; a row with nothing left becomes NaN.
+    """
+    sets = set(masks.tolist())
     stays_dense = classes > 2 and len(sets) == 1 << classes
-    layout = covering(classes, sets if keep_empty or stays_dense else sets - {0})
-    targets = np.where(wanted, layout.columns(masks), -1)
+    layout = covering(classes, sets - {0} if normalise and not stays_dense else sets)
+    targets = np.where((masks == 0) & normalise, -1, layout.columns(masks))
     if layout.size <= LANES:
-        return layout, weighted_sums(values, 1.0 * (targets[:, None] == np.arange(layout.size)))
-    return layout, by_rows(lambda rows, out: _add(rows, targets, out), values, each=(layout.size,))
+        table = 1.0 * (targets[:, None] == np.arange(layout.size))
+        return layout, by_rows(
+            lambda rows, out: multiply(rows, table, out, normalise=normalise),
+            values,
+            each=(layout.size,),
+        )
+
+    def work(rows: Floats, out: Floats) -> None:
+        _add(rows, targets, out)
+        if normalise:
+            scale_rows(out, out)
+
+    return layout, by_rows(work, values, each=(layout.size,))
 
 
 def transfer(
