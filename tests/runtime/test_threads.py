@@ -32,3 +32,11 @@ def test_the_thread_limit_is_checked(monkeypatch):
     monkeypatch.setenv("EVIFUSE_THREADS", "many")
     with pytest.raises(ValueError, match="EVIFUSE_THREADS"):
         thread_count()
+
+
+def test_work_is_still_done_while_the_interpreter_exits():
+    script = (
+        "import atexit; from evifuse.runtime.threads import run_each\n"
+        "atexit.register(lambda: print(sum(run_each(abs, range(9)))))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], timeout=60).strip() == b"36"

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -42,7 +42,9 @@ def run_each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Resu
 
     try:
         with single_threaded_blas():
-            helpers = [_pool(threads - 1).submit(drain) for _ in range(threads - 1)]
+            helpers = []
+            with suppress(RuntimeError):  # The pool takes no work once the main thread has ended.
+                helpers = [_pool(threads - 1).submit(drain) for _ in range(threads - 1)]
             try:
                 drain()
             finally:
