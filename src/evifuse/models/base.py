@@ -78,9 +78,9 @@ class SensorClassifier(Classifier):
         unlike = reports.health.any(1) & (reports.masses.mass(self.frame_) == 1).all(1)
         return Assessment(self.classes_, proba, mass, clash, reports.health, unlike)
 
-    @abstractmethod
     def sensor_summary(self) -> dict[str, dict[str, float]]:
         """What the model learned of each sensor."""
+        return {sensor: {} for sensor in self.sensors_}
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "evidence_")

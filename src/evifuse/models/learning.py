@@ -81,8 +81,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def _sample_size(self, columns: int, classes: int) -> float:
         return inf
 
-    @abstractmethod
-    def _check_settings(self) -> None: ...
+    def _check_settings(self) -> None:
+        """Refuse a bad argument of the constructor."""
 
     @abstractmethod
     def _fit(self, X: Floats, y: Ints, groups: Ints | None, rng: np.random.Generator) -> None: ...
