@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo live test lint
 
 demo: .venv/installed
-	$(BIN)/evifuse evaluate examples/landsat.csv --label label
+	$(BIN)/evifuse evaluate examples/landsat.csv --label label --report report.html
 
 live: .venv/mqtt-installed
 	$(BIN)/python examples/live_demo.py

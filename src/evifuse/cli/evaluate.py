@@ -7,6 +7,7 @@ from typer import Option
 
 from evifuse.cli import options
 from evifuse.cli.console import plain_table, print_json, progress_bar, stdout
+from evifuse.cli.report_file import Report, report_draft
 from evifuse.evaluation.methods import FUSION_METHODS, METHODS
 
 if TYPE_CHECKING:
@@ -27,15 +28,22 @@ def evaluate(
     ] = None,
     folds: Annotated[int, Option("--folds", min=2, metavar="N", help="The number of folds.")] = 5,
     seed: options.Seed = 0,
+    report: Report = None,
     as_json: options.Json = False,
 ) -> None:
     """Compare fusion methods with the best sensor and stock models, healthy and faulty."""
     from evifuse.cli.reading import read_dataset
     from evifuse.evaluation.comparison import compare
 
-    dataset = read_dataset(data, label, group, sensors, ignore, categorical)
-    with progress_bar("Cross-validating") as progress:
-        comparison = compare(dataset, methods or FUSION_METHODS, folds, seed, progress)
+    with report_draft(report, [data]) as draft:
+        dataset = read_dataset(data, label, group, sensors, ignore, categorical)
+        with progress_bar("Cross-validating") as progress:
+            comparison = compare(dataset, methods or FUSION_METHODS, folds, seed, progress)
+        if draft:
+            from evifuse.report import comparison_html
+
+            with progress_bar("Drawing the report"):
+                draft.write_text(comparison_html(comparison, data.name), "utf-8", "replace")
     if as_json:
         print_json(comparison.as_dict())
     else:

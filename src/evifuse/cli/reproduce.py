@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from evifuse.cli.console import notice, plain_table, print_json, progress_bar, stdout
+from evifuse.cli.report_file import Report, report_draft
 
 if TYPE_CHECKING:
     from evifuse.evaluation.papers import Cell, Figure, Table
@@ -27,14 +28,22 @@ def reproduce(
             "experiments on Iris, Wine and generated data run.",
         ),
     ] = None,
+    report: Report = None,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print JSON, with every point of every curve.")
     ] = False,
 ) -> None:
     """Recompute the tables and figures of the DSET-E and RDSRC papers."""
     from evifuse.evaluation import papers
+    from evifuse.evaluation.papers.inputs import FILES
 
-    reproduction = papers.reproduce(data, _track)
+    tables = [data / file.name for file in FILES.values()] if data else []
+    with report_draft(report, filter(Path.exists, tables)) as draft:
+        reproduction = papers.reproduce(data, _track)
+        if draft:
+            from evifuse.report import reproduction_html
+
+            draft.write_text(reproduction_html(reproduction), "utf-8")
     if as_json:
         print_json(asdict(reproduction))
     else:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from evifuse.evaluation.methods import Method
-from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,17 @@ class Score:
     fold: Ints
     chosen_sensors: list[str]
     under_faults: dict[str, Floats]
+
+    @property
+    def right(self) -> Bools:
+        """Whether each row was classified rightly."""
+        return np.asarray(self.proba.argmax(axis=1) == self.truth)
+
+    @property
+    def confusion(self) -> Ints:
+        """How many rows of class i were taken for class j, shape (n_classes, n_classes)."""
+        n = self.proba.shape[1]
+        return np.bincount(self.truth * n + self.proba.argmax(1), minlength=n * n).reshape(n, n)
 
     @property
     def fold_accuracies(self) -> Floats:
@@ -81,5 +92,4 @@ class Score:
         }
 
     def _accuracy_by(self, part: Ints) -> Floats:
-        right = self.proba.argmax(axis=1) == self.truth
-        return np.asarray(np.bincount(part, weights=right) / np.bincount(part), dtype=np.float64)
+        return np.asarray(np.bincount(part, self.right) / np.bincount(part), dtype=np.float64)

@@ -89,4 +89,5 @@ def _masses_per_row(iris: Dataset, train: Ints, test: Ints) -> Figure:
             source: dict(zip(sets, masses[source].as_singletons().T.tolist(), strict=True))
             for source in ("SW", "PL", "SL, SW", "All")
         },
+        kind="masses",
     )

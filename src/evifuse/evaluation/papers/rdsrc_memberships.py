@@ -1,5 +1,7 @@
 """The RDSRC paper's sketches of membership functions, drawn for the petal length of Iris."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from evifuse.evaluation.papers.results import Figure
@@ -23,7 +25,10 @@ def run(iris: Dataset) -> list[Figure]:
     return [
         _figure("Figure 3", "Two Gaussian memberships and their overlap", {"Iris": pair}),
         _figure("Figure 5", "Triangular memberships at gamma 2", {"Iris": triangles}),
-        _figure("Figure 6", "One class's triangle at three spreads", {"versicolor": spreads}),
+        replace(
+            _figure("Figure 6", "One class's triangle at three spreads", {"versicolor": spreads}),
+            kind="band",
+        ),
     ]
 
 

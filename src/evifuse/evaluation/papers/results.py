@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -42,7 +43,8 @@ class Table:
 class Figure:
     """One of a paper's plots, as `panels[panel][curve]`, each curve holding one value per `x`.
 
-    `printed` gives the level of those curves for which the paper's text states one.
+    `printed` gives the level of those curves for which the paper's text states one. Of the kinds,
+    "masses" are stacked, with the whole frame last, and a "band" spans the first and last curve.
     """
 
     name: str
@@ -53,6 +55,7 @@ class Figure:
     x: list[float]
     panels: dict[str, dict[str, list[float]]]
     printed: dict[str, float] = field(default_factory=dict)
+    kind: Literal["curves", "masses", "band"] = "curves"
 
 
 Result = Table | Figure
