@@ -19,8 +19,8 @@ import numpy as np
 import polars as pl
 
 from evifuse import FusionClassifier, save
-from evifuse.io.delimited import read_delimited
 from evifuse.io.roles import labelled_dataset
+from evifuse.io.tables import read_table
 from evifuse.network.table_log import table_log
 
 EVIFUSE = [sys.executable, "-m", "evifuse"]
@@ -87,7 +87,7 @@ def memory(folder: Path, messages: int) -> Iterator[bool]:
 
 def size(path: Path) -> Iterator[bool]:
     """MQTT payloads, which leave the entity and sensor to the topic. Absent nodes are left out."""
-    table = read_delimited(path)
+    table = read_table(path)
     data, _ = labelled_dataset(table, "label", None, {}, [], [])
     model = FusionClassifier(joint=False, random_state=0).fit(data.readings, table.cells["label"])
     raw, reports = (

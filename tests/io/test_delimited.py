@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
 
-from evifuse.io.delimited import read_delimited
 from evifuse.io.table import TableError
+from evifuse.io.tables import read_table
 
 CLEAN = "label,a.x,b\n01,1.5,2\nNA,,-4e1\nyes,3,0\n"
 
@@ -12,7 +12,7 @@ def read(tmp_path):
     def read(content):
         path = tmp_path / "t.csv"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_delimited(path)
+        return read_table(path)
 
     return read
 
@@ -43,11 +43,11 @@ def test_files_as_people_save_them_give_the_clean_result(read, text):
     [
         ("", "is empty"),
         ("a,b\n", "no rows"),
-        ("a,b\n1,2\n\n3\n", "row 4: 1 cells, where row 1 has 2"),
+        ("a,b\n1,2\n\n3\n", "row 4: 1 cells, where the table has 2"),
         ("a,b\n1,2,3\n", "row 2: 3 cells"),
         ('a,b\n1,2\n3,"4\n5,6\n', "row 3: .*quotation"),
         ("a,b,a\n1,2,3\n", "more than one column is named 'a'"),
-        ("a,b\n1,2\n".encode("utf-16"), "not UTF-8"),
+        ("a,b\n1,2\n".encode("utf-16-le"), "--encoding"),
         ("a,b\n1,2\n\n3,x\n4,y\n", r"row 4, column 'b': 'x' is not .*first of 2"),
         ("a,b\n1,inf\n", "row 2, column 'b': 'inf' is not a finite"),
         ('a,b\n1,"1,234"\n', "row 2, column 'b'.*with a point"),
@@ -83,4 +83,4 @@ def test_a_name_comes_before_a_position(read):
 def test_agrees_with_polars_on_a_real_table(shared):
     path = shared / "data" / "breast_cancer_wisconsin.csv"
     expected = pl.read_csv(path).drop("label").cast(pl.Float64)
-    assert read_delimited(path).numbers(expected.columns).equals(expected)
+    assert read_table(path).numbers(expected.columns).equals(expected)

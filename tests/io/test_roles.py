@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from evifuse.io.delimited import read_delimited
 from evifuse.io.roles import labelled_dataset, readings_for
 from evifuse.io.table import TableError
+from evifuse.io.tables import read_table
 
 TEXT = """\
 ,Label,Group,split,imu.x,IMU.y,gps,when,spare
@@ -18,7 +18,7 @@ TEXT = """\
 def table(tmp_path):
     def table(text=TEXT):
         (tmp_path / "t.csv").write_text(text)
-        return read_delimited(tmp_path / "t.csv")
+        return read_table(tmp_path / "t.csv")
 
     return table
 
@@ -94,7 +94,7 @@ def test_a_row_that_every_sensor_missed_is_kept(table):
     ],
 )
 def test_states_are_sensors_and_ids_are_not(table, name, cell, note):
-    text = f"label,door.angle,{name}\n" + "".join(f"{i % 2},{i},{cell(i)}\n" for i in range(60))
+    text = f"label,door.angle,{name}\n" + "".join(f"{i % 2},{i / 7},{cell(i)}\n" for i in range(60))
     data, (said,) = labelled_dataset(table(text), "label")
     assert note in said
     assert ([name] in data.sensors.values()) == note.startswith("Categorical")

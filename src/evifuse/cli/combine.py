@@ -6,13 +6,14 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from evifuse.cli import options
-from evifuse.cli.console import plain_table, print_json, stdout
+from evifuse.cli.console import notice, plain_table, print_json, stdout
 
 _SETS_SHOWN = 8
 
 
+@options.reads_tables
 def combine(
-    file: Annotated[Path, Argument(metavar="FILE", help="Experts' masses, as JSON or CSV.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="Experts' masses, as JSON or a table.")],
     rule: Annotated[
         str,
         Option("--rule", metavar="RULE", help="One rule, such as dempster or pcr6, or all."),
@@ -26,12 +27,14 @@ def combine(
         ),
     ] = None,
     as_json: options.Json = False,
+    reading: options.ReadOptions = options.AUTOMATIC,
 ) -> None:
     """Combine experts' masses under one rule, or under all rules side by side."""
     from evifuse.evaluation.panel import compare_rules
     from evifuse.io.experts import read_experts
 
-    report = compare_rules(read_experts(file), None if rule == "all" else rule, weights or None)
+    experts = read_experts(file, reading, notice)
+    report = compare_rules(experts, None if rule == "all" else rule, weights or None)
     if as_json:
         print_json(report)
         return

@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from evifuse.evaluation.sensor_study import SensorStudy
 
 
+@options.reads_tables
 def evaluate(
-    data: options.Data,
+    data: options.Files,
     label: options.Label = "label",
     group: options.Group = None,
     sensors: options.Sensors = None,
@@ -30,20 +31,23 @@ def evaluate(
     seed: options.Seed = 0,
     report: Report = None,
     as_json: options.Json = False,
+    key: options.Id = None,
+    reading: options.ReadOptions = options.AUTOMATIC,
 ) -> None:
     """Compare fusion methods with the best sensor and stock models, healthy and faulty."""
     from evifuse.cli.reading import read_dataset
     from evifuse.evaluation.comparison import compare
 
-    with report_draft(report, [data]) as draft:
-        dataset = read_dataset(data, label, group, sensors, ignore, categorical)
+    with report_draft(report, data) as draft:
+        dataset = read_dataset(data, label, group, sensors, ignore, categorical, reading, key)
         with progress_bar("Cross-validating") as progress:
             comparison = compare(dataset, methods or FUSION_METHODS, folds, seed, progress)
         if draft:
             from evifuse.report import comparison_html
 
             with progress_bar("Drawing the report"):
-                draft.write_text(comparison_html(comparison, data.name), "utf-8", "replace")
+                title = ", ".join(path.name for path in data)
+                draft.write_text(comparison_html(comparison, title), "utf-8", "replace")
     if as_json:
         print_json(comparison.as_dict())
     else:

@@ -11,8 +11,9 @@ from evifuse.cli.console import notice, print_json, progress_bar
 from evifuse.evaluation.methods import DEFAULT_METHOD, FUSION_METHODS, fusion_method
 
 
+@options.reads_tables
 def fit(
-    data: options.Data,
+    data: options.Files,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     label: options.Label = "label",
     group: options.Group = None,
@@ -30,6 +31,8 @@ def fit(
     ] = False,
     seed: options.Seed = 0,
     as_json: options.Json = False,
+    key: options.Id = None,
+    reading: options.ReadOptions = options.AUTOMATIC,
 ) -> None:
     """Fit a fusion method to a labelled table and save the model."""
     from evifuse.cli.reading import read_dataset
@@ -39,8 +42,8 @@ def fit(
     chosen = fusion_method(method)
     if decision_level and chosen.name == DEFAULT_METHOD:  # The others are decision-level already.
         chosen = fusion_method("decision-level")
-    check_destination(output, [data])
-    dataset = read_dataset(data, label, group, sensors, ignore, categorical)
+    check_destination(output, data)
+    dataset = read_dataset(data, label, group, sensors, ignore, categorical, reading, key)
     with progress_bar(f"Fitting {chosen.title}"):
         model = chosen.fit(dataset, seed)
     if left_out := [name for name in dataset.sensors if name not in model.sensors_]:

@@ -1,11 +1,23 @@
 """Arguments that several commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A table of readings, as delimited text.")]
+from evifuse.io.read_options import ReadOptions as ReadOptions
+
+_TABLE = "Delimited text, Excel, Parquet, JSON lines or ARFF; - is standard input."
+Data = Annotated[Path, Argument(metavar="DATA", help=_TABLE)]
+Files = Annotated[
+    list[Path], Argument(metavar="DATA...", help=f"{_TABLE} Or one file per sensor, with --id.")
+]
+Id = Annotated[
+    str | None, Option("--id", metavar="COL", help="The column on which to join several files.")
+]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model file written by fit.")]
 Label = Annotated[
     str, Option("--label", metavar="COL", help="The class column: a name, or a position from 1.")
@@ -50,3 +62,38 @@ Trust = Annotated[
 ]
 Seed = Annotated[int, Option("--seed", min=0, max=2**32 - 1, metavar="N", help="The random seed.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+
+AUTOMATIC = ReadOptions()
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+_READING_FLAGS: dict[str, Any] = {
+    "separator": Annotated[
+        str | None, Option(metavar="CHAR", help="Between cells: a character, 'tab' or 'space'.")
+    ],
+    "decimal": Annotated[str | None, Option(metavar=".|,", help="The decimal mark.")],
+    "encoding": Annotated[str | None, Option(metavar="NAME", help="Such as cp1250 or shift-jis.")],
+    "header": Annotated[
+        bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
+    ],
+    "skip": Annotated[int | None, Option(min=0, metavar="N", help="Lines above the table.")],
+    "footer": Annotated[int | None, Option(min=0, metavar="N", help="Lines below the table.")],
+    "sheet": Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")],
+}
+
+
+def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn a command's parameter ``reading: ReadOptions = AUTOMATIC`` into a flag per field."""
+
+    @functools.wraps(command)
+    def with_flags(**arguments: Any) -> None:
+        flags = {name: arguments.pop(name) for name in _READING_FLAGS}
+        flags["separator"] = _SEPARATOR_NAMES.get(flags["separator"], flags["separator"])
+        command(**arguments, reading=ReadOptions(**flags))
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=flag)
+        for name, flag in _READING_FLAGS.items()
+    ]
+    vars(with_flags)["__signature__"] = inspect.Signature([*own, *added])
+    with_flags.__annotations__ = {p.name: p.annotation for p in [*own, *added]}
+    return with_flags

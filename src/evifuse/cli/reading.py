@@ -1,12 +1,14 @@
 """Read a command's table or model, and tell the user what was read."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import evifuse
 from evifuse.cli.console import notice
 from evifuse.io.dataset import Dataset
-from evifuse.io.delimited import read_delimited
+from evifuse.io.joining import read_joined
+from evifuse.io.read_options import ReadOptions
 from evifuse.io.roles import labelled_dataset
 from evifuse.io.table import Table
 
@@ -16,27 +18,33 @@ def read_model(path: Path, trust: str) -> Any:
     return evifuse.load(path, trusted=trust.replace(",", " ").split())
 
 
-def read_table(path: Path) -> Table:
-    """The cells of the file at `path`."""
-    table = read_delimited(path)
-    if not table.has_header:
-        notice(f"{path} has no header, so its columns are named column1, column2 and so on.")
+def read_table(
+    data: Path | Sequence[Path],
+    reading: ReadOptions | None = None,
+    key: str | None = None,
+    common: Sequence[str] = (),
+) -> Table:
+    """The cells of one file, or of several that are joined on `key`."""
+    table = read_joined([data] if isinstance(data, Path) else data, key, reading, common)
+    for note in table.notes:
+        notice(note)
     return table
 
 
 def read_dataset(
-    path: Path,
+    data: Path | Sequence[Path],
     label: str,
     group: str | None,
     sensors: list[str] | None,
     ignore: list[str] | None,
     categorical: list[str] | None,
+    reading: ReadOptions | None = None,
+    key: str | None = None,
 ) -> Dataset:
-    """The labelled readings at `path`, given the options as typed."""
+    """The labelled readings in `data`, given the options as typed."""
     columns = _parse_sensors(sensors or [])
-    dataset, notes = labelled_dataset(
-        read_table(path), label, group, columns, ignore or [], categorical or []
-    )
+    table = read_table(data, reading, key, [label, group or label])
+    dataset, notes = labelled_dataset(table, label, group, columns, ignore or [], categorical or [])
     summary = dataset.summary()
     counts = {
         "rows": summary["rows"],
@@ -47,7 +55,7 @@ def read_dataset(
         "missing readings": summary["missing_cells"],
     }
     sizes = [f"{n:,} {noun[:-1] if n == 1 else noun}" for noun, n in counts.items() if n]
-    for line in [f"Read {path}: {', '.join(sizes)}.", *notes]:
+    for line in [f"Read {table.source}: {', '.join(sizes)}.", *notes]:
         notice(line)
     return dataset
 

@@ -71,9 +71,10 @@ def replay(
         _write(lines(source), output)
 
 
+@options.reads_tables
 def log(
     model: options.Model,
-    data: options.Data,
+    data: options.Files,
     output: Output = _STANDARD_STREAM,
     entity: Annotated[
         str | None, Option(metavar="COL", help="The entity column. Default: the row's number.")
@@ -85,14 +86,17 @@ def log(
         bool, Option("--masses", help="Write what nodes would send, not the raw readings.")
     ] = False,
     trust: options.Trust = "",
+    key: options.Id = None,
+    reading: options.ReadOptions = options.AUTOMATIC,
 ) -> None:
     """Turn a table into a log of messages for replay."""
     from evifuse.cli.reading import read_model, read_table
     from evifuse.network.table_log import table_log
 
-    _check(output, [model, data])
+    _check(output, [model, *data])
+    table = read_table(data, reading, key, [time] if time else [])
     blocks, notes = table_log(
-        read_model(model, trust), read_table(data), entity=entity, time=time, masses=masses
+        read_model(model, trust), table, entity=entity, time=time, masses=masses
     )
     for note in notes:
         notice(note)

@@ -4,12 +4,13 @@ import re
 
 import polars as pl
 
+from evifuse.io.identifiers import is_id_name
 from evifuse.io.table import TableError
 
 MOST_LEVELS = 30
 MOST_DECLARED_LEVELS = 200
 _ROWS_PER_LEVEL = 5
-_ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|name|file|subject|run|session|trial)$|[a-z]I[dD]$")
+_ID_NAME = re.compile(r"(^|[\W_])(?i:name|file|subject|run|session|trial)$")
 _TIME = r"\d[-/:.]\d+[-/:.]\d|\d:\d\d|\d{4}-\d\d"
 
 
@@ -24,7 +25,7 @@ def why_not_a_sensor(values: pl.Series, labels: pl.Series) -> str | None:
         return "text with too many different values"
     reports_classes = levels.is_in(labels.unique().implode()).all()
     numbered = levels.str.replace_all(r"\d+", "0").n_unique() == 1 and not reports_classes
-    if numbered or _ID_NAME.search(values.name):
+    if numbered or is_id_name(values.name) or _ID_NAME.search(values.name):
         return "like ids; name it in --categorical if it is a sensor"
     pairs = pl.DataFrame({"value": values, "label": labels}).drop_nulls().n_unique()
     if pairs == len(levels) == labels.n_unique():

@@ -1,15 +1,17 @@
 """Read experts' masses from JSON or CSV, with sets written as `a|b`, `*` and `{}`."""
 
+import io
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from evifuse.belief import Frame, Mass
-from evifuse.io.delimited import read_delimited
-from evifuse.io.table import list_names, name_key, placeholder_name
+from evifuse.io.streams import as_text, opened, source_name
+from evifuse.io.table import Table, list_names, name_key, placeholder_name
+from evifuse.io.tables import ReadOptions, read_stream
 
 WHOLE_FRAME, EMPTY_SET = "*", "{}"
 _SHAPE = '{"frame": ["a", "b"], "experts": {"first": {"a": 0.7, "a|b": 0.3}, ...}}'
@@ -19,25 +21,40 @@ _OTHER_NOTATION = re.compile(
     re.IGNORECASE,
 )
 
+_DOCUMENT = re.compile(rb'\W*\{\s*"(frame|experts)"')
+
 Opinions = dict[str, dict[str, Any]]
 
 
-def read_experts(path: Path) -> dict[str, Mass]:
-    """Return each expert's mass by name. A file that ends in .json is JSON, and any other a table.
+def read_experts(
+    path: Path, options: ReadOptions | None = None, tell: Callable[[str], object] = str
+) -> dict[str, Mass]:
+    """Return each expert's mass by name. The file is one JSON document, or a table in any format.
 
     Unless the file lists the frame, it is the classes that the sets name, in order of appearance.
+    `tell` gets the notes on how a table was read.
     """
-    classes, opinions = _read_json(path) if path.suffix.lower() == ".json" else _read_table(path)
+    source, options = source_name(path), options or ReadOptions()
+    with opened(path, source) as file:
+        content = file.read()
+        if path.suffix.lower() == ".json" or _DOCUMENT.match(content):
+            text = as_text(io.BytesIO(content), source, options.encoding)[1].read()
+            classes, opinions = _read_json(text, source)
+        else:
+            table = read_stream(io.BytesIO(content), source, options)
+            for note in table.notes:
+                tell(note)
+            classes, opinions = None, _opinions(table.without_empty_rows())
     try:
         frame = Frame(_named_classes(opinions) if classes is None else classes)
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise ValueError(f"{source}: {error}") from None
     experts = {}
     for name, masses in opinions.items():
         try:
             experts[name] = _mass(frame, masses)
         except ValueError as error:
-            raise ValueError(f"{path}, expert {name!r}: {error}") from None
+            raise ValueError(f"{source}, expert {name!r}: {error}") from None
     return experts
 
 
@@ -46,52 +63,53 @@ def set_name(frame: Frame, labels: Sequence[str]) -> str:
     return WHOLE_FRAME if len(labels) == len(frame) > 1 else "|".join(labels) or EMPTY_SET
 
 
-def _read_json(path: Path) -> tuple[list[str] | None, Opinions]:
+def _read_json(text: str, source: str) -> tuple[list[str] | None, Opinions]:
     try:
-        document = json.loads(path.read_bytes(), object_pairs_hook=_unique, parse_int=float)
+        document = json.loads(text, object_pairs_hook=_unique, parse_int=float)
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path} cannot be read as JSON: {error}") from None
+        raise ValueError(f"{source} cannot be read as JSON: {error}") from None
     match document:
         case {"experts": dict(opinions), **others} if opinions:
             classes = others.pop("frame", None)
         case _:
-            raise ValueError(f"{path} lists no experts; write it as {_SHAPE}")
+            raise ValueError(f"{source} lists no experts; write it as {_SHAPE}")
     if others:
         raise ValueError(
-            f"{path}: unknown key {list_names(list(map(str, others)))}; write it as {_SHAPE}"
+            f"{source}: unknown key {list_names(list(map(str, others)))}; write it as {_SHAPE}"
         )
     if classes is not None and not (
         isinstance(classes, list)
         and all(isinstance(x, str) and _members(x) == [x] for x in classes)
     ):
-        raise ValueError(f"{path}: the frame must be a list of quoted class names, without '|'")
+        raise ValueError(f"{source}: the frame must be a list of quoted class names, without '|'")
     for name, masses in opinions.items():
         if not isinstance(masses, dict):
-            raise ValueError(f'{path}, expert {name!r}: write the masses as {{"a": 0.7, "*": 0.3}}')
+            raise ValueError(
+                f'{source}, expert {name!r}: write the masses as {{"a": 0.7, "*": 0.3}}'
+            )
     return classes, opinions
 
 
-def _read_table(path: Path) -> tuple[None, Opinions]:
-    table = read_delimited(path).without_empty_rows()
-    first, *sets = table.names
+def _opinions(table: Table) -> Opinions:
+    source, (first, *sets) = table.source, table.names
     if not (table.has_header and sets and len(table.cells)):
         raise ValueError(
-            f"{path} needs a header such as expert,a,b,a|b, then a row for each expert"
+            f"{source} needs a header such as expert,a,b,a|b, then a row for each expert"
         )
     names = table.text(first, "expert's name").to_list()
     if repeated := _repeated(names):
-        raise ValueError(f"{path}: the first column names the experts, and repeats {repeated}")
+        raise ValueError(f"{source}: the first column names the experts, and repeats {repeated}")
     # Spreadsheets leave trailing columns with neither a name nor a value.
     for at, name in enumerate(sets.copy(), start=2):
         if name == placeholder_name(at):
-            if (table.cells[name] != "").any():
-                raise ValueError(f"{path}: column {at} has masses, but no set in the header")
+            if (table.as_typed(name) != "").any():
+                raise ValueError(f"{source}: column {at} has masses, but no set in the header")
             sets.remove(name)
     # Table.numbers would name a bad cell's row, but not its expert.
-    cells = table.cells[sets].iter_rows(named=True)
-    return None, {
-        name: {key: _number(cell, table.decimal_comma) for key, cell in row.items()}
-        for name, row in zip(names, cells, strict=False)
+    cells = {key: table.as_typed(key) for key in sets}
+    return {
+        name: {key: _number(cells[key][row], table.decimal_comma) for key in sets}
+        for row, name in enumerate(names)
     }
 
 

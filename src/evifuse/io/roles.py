@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from evifuse.io.categories import why_not_a_sensor, with_levels
 from evifuse.io.dataset import Dataset
+from evifuse.io.identifiers import is_id_name, why_not_a_reading
 from evifuse.io.table import Table, TableError, list_names, name_key, placeholder_name
 from evifuse.models.sensors import resolve_sensors
 
@@ -65,10 +66,15 @@ def labelled_dataset(
 
     labels = table.text(label, "label")
     _check_classes(labels, table.source)
+    classes = labels.unique().sort()
+    if alike := classes.filter(classes.str.to_lowercase().is_duplicated()).to_list():
+        notes.append(f"The labels {list_names(alike)} differ only in case, and are kept apart.")
 
     taken = {label, group, *asked, *ignored}
     free = [name for name in table.names if name not in taken]
-    ignored |= dict.fromkeys(free, "in no sensor") if chosen else _reserved(table, free)
+    ignored |= dict.fromkeys(free, "in no sensor") if chosen else _not_sensors(table, free)
+    declared += [name for name in table.nominal if name in [*free, *asked] and name not in ignored]
+    declared = list(dict.fromkeys(declared))
     candidates = [name for name in [*free, *asked] if name not in ignored and name not in declared]
     states = list(declared)
     for name, holds in table.non_numeric(list(dict.fromkeys(candidates))).items():
@@ -128,6 +134,13 @@ def readings_for(model: Any, table: Table) -> tuple[pl.DataFrame | NDArray[Any],
     return readings, notes + unseen
 
 
+def numeric_columns(model: Any) -> list[str]:
+    """The names of the columns that a fitted model reads as numbers."""
+    states = getattr(model, "categories_", {})
+    names = getattr(model, "feature_names_in_", ())
+    return [str(name) for at, name in enumerate(names) if at not in states]
+
+
 def select_columns(table: Table, selection: str) -> list[str]:
     """Expand a comma-separated list of names, positions, ranges (``3-7``) and patterns (``a*``)."""
     if whole := table.named(selection):
@@ -185,11 +198,22 @@ def _states_apart(sensors: dict[str, list[str]], states: list[str]) -> dict[str,
     return apart
 
 
-def _reserved(table: Table, free: list[str]) -> dict[str, str]:
+def _not_sensors(table: Table, free: list[str]) -> dict[str, str]:
+    """The columns that would leak a row's place or identity into a model, and what each is."""
     reasons = {name: "a reserved name" for name in free if name_key(name) in RESERVED_NAMES}
-    # Both pandas and R save their row index as a first column with no name.
-    if table.has_header and table.names[0] == placeholder_name(1) and table.names[0] in free:
-        reasons[table.names[0]] = "an unnamed row index"
+    for values in table.numbers(free, strict=False) if free else ():
+        name, numbers = values.name, values.drop_nulls().to_numpy()
+        if name == table.key:
+            reasons[name] = "the id"
+        # Both pandas and R save their row index as a first column with no name.
+        elif table.has_header and name.rpartition(".")[2] == placeholder_name(1):
+            reasons[name] = "an unnamed row index"
+        elif is_id_name(name) and 0 < 2 * len(numbers) < table.states(name).count():
+            reasons[name] = "ids"  # Such as hashes, a few of which look like numbers.
+        elif len(numbers) and (
+            why := why_not_a_reading(name, numbers, name == placeholder_name(1))
+        ):
+            reasons.setdefault(name, f"{why}; name it in --sensor if it is one")
     return reasons
 
 

@@ -1,5 +1,6 @@
 """A table as its author typed it, and the checked ways to get columns out of it."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -41,13 +42,19 @@ class Table:
     source : str
         What messages call the file.
     cells : polars.DataFrame
-        Trimmed text, with ``""`` for an empty cell.
+        Trimmed text, or the types that the file or the parser gave. The methods take either.
     row_numbers : polars.Series
         Where each row stands in the file, counted from 1 as an editor does.
     has_header : bool
         Whether the file named its columns.
     decimal_comma : bool
         Whether the file's dialect lets a comma be the decimal mark.
+    notes : tuple of str
+        What the user should be told about how the file was read.
+    nominal : tuple of str
+        The columns that the file declares to be categorical.
+    key : str, optional
+        The id column of a table that was joined from several files.
     """
 
     source: str
@@ -55,6 +62,20 @@ class Table:
     row_numbers: pl.Series
     has_header: bool = True
     decimal_comma: bool = False
+    notes: tuple[str, ...] = ()
+    nominal: tuple[str, ...] = ()
+    key: str | None = None
+
+    @staticmethod
+    def stacked(batches: Sequence["Table"]) -> "Table":
+        """The batches of one file as one table."""
+        try:
+            cells = pl.concat([b.cells for b in batches], how="diagonal_relaxed", rechunk=True)
+        except pl.exceptions.PolarsError as error:
+            raise TableError(f"{batches[0].source}: a column changes its type: {error}") from None
+        rows = pl.concat([batch.row_numbers for batch in batches])
+        notes = tuple(note for batch in batches for note in batch.notes)
+        return replace(batches[0], cells=cells, row_numbers=rows, notes=notes)
 
     @cached_property
     def names(self) -> list[str]:
@@ -83,21 +104,36 @@ class Table:
 
     def without_empty_rows(self) -> "Table":
         """Leave out rows of separators alone, which is how a spreadsheet saves a blank row."""
-        filled = self.cells.select(pl.any_horizontal(pl.all() != "")).to_series()
+        filled = pl.repeat(False, self.cells.height, eager=True)
+        for cells in self.cells:
+            filled |= (
+                (cells != "").fill_null(False) if cells.dtype == pl.String else cells.is_not_null()
+            )
+            if filled.all():
+                return self
         return replace(
             self, cells=self.cells.filter(filled), row_numbers=self.row_numbers.filter(filled)
         )
 
+    def as_typed(self, column: str) -> pl.Series:
+        """A column as text, with ``""`` for an empty cell. The number 1.0 is "1"."""
+        cells = self.cells[column]
+        if cells.dtype.is_float():
+            cells = cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        elif cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration):
+            cells = pl.Series(column, [x if x is None else str(x) for x in cells.to_list()])
+        return cells.cast(pl.String).str.strip_chars().fill_null("")
+
     def text(self, column: str, role: str) -> pl.Series:
         """A column exactly as typed. Every row must have its `role`, such as its label."""
-        values = self.cells[column]
+        values = self.as_typed(column)
         if len(empty := (values == "").arg_true()):
-            raise self._cell_error(empty, column, f"the {role} is empty")
+            raise self.cell_error(empty, column, f"the {role} is empty")
         return values
 
     def states(self, column: str, known: Sequence[str] = ()) -> pl.Series:
         """A categorical column, with null for a missing reading. `known` levels stay as typed."""
-        typed = self.cells[column]
+        typed = self.as_typed(column)
         missing = _marked_missing(typed) & (typed.str.to_lowercase() != "none")  # A common state.
         # A data frame saves the code 3 as 3.0 once its column has a gap.
         tidy = typed.str.replace(r"^(-?\d+)\.0+$", "$1").set(missing, None)
@@ -105,41 +141,60 @@ class Table:
 
     def non_numeric(self, columns: Sequence[str]) -> dict[str, str]:
         """Those of `columns` with nothing like a number in them, each with what it holds."""
-        if not columns:
-            return {}
-        numeric = self.cells[list(columns)].select(pl.all().str.contains(_RESEMBLES_NUMBER).any())
-        return {
-            name: "empty" if _marked_missing(self.cells[name]).all() else "text"
-            for name, has_number in numeric.row(0, named=True).items()
-            if not has_number
-        }
+        found = {}
+        for name in columns:
+            if self.cells[name].dtype.is_numeric():
+                if self.cells[name].cast(pl.Float64).fill_nan(None).count() == 0:
+                    found[name] = "empty"
+            elif not self.cells[name].dtype.is_nested() and self._has_number(name):
+                continue
+            else:
+                found[name] = "empty" if _marked_missing(self.as_typed(name)).all() else "text"
+        return found
 
-    def numbers(self, columns: Sequence[str]) -> pl.DataFrame:
-        """The `columns` as finite floats, with null for a missing reading."""
-        typed = self.cells[list(columns)]
-        cell = pl.all()
-        if self.decimal_comma and not any(typed.select(cell.str.contains(r"\.").any()).row(0)):
-            cell = cell.str.replace(",", ".", literal=True)
-        values = typed.select(cell.cast(pl.Float64, strict=False))
-        values = values.select(pl.when(pl.all().is_finite()).then(pl.all()))
-        for column in values:
-            if column.has_nulls():
+    def numbers(self, columns: Sequence[str], strict: bool = True) -> pl.DataFrame:
+        """The `columns` as finite floats, with null for a missing reading.
+
+        Any other cell is an error or, if not `strict`, null as well.
+        """
+        typed = pl.DataFrame(
+            cells if cells.dtype.is_numeric() or cells.dtype == pl.String else self.as_typed(name)
+            for name in columns
+            for cells in [self.cells[name]]
+        )
+        text = pl.col(pl.String)
+        if self.decimal_comma and not any(
+            cells.str.contains(".", literal=True).any() for cells in typed.select(text)
+        ):
+            typed = typed.with_columns(text.str.replace(",", ".", literal=True))
+        values = typed.select(pl.all().cast(pl.Float64, strict=False))
+        if not math.isfinite(sum(values.sum().row(0))):
+            values = values.select(pl.when(pl.all().is_finite()).then(pl.all()))
+        for column in values if strict else ():
+            if column.null_count() > self.cells[column.name].null_count():
                 self._check_gaps(column)
         return values
 
-    def _check_gaps(self, values: pl.Series) -> None:
-        gaps = values.is_null().arg_true()
-        typed = self.cells[values.name].gather(gaps)
-        if len(bad := gaps.filter(~_marked_missing(typed))):
-            cell = self.cells[values.name][bad[0]]
-            hint = "write decimals with a point" if "," in cell else "leave a missing reading empty"
-            cause = f"{cell[:40]!r} is not a finite number; {hint}"
-            raise self._cell_error(bad, values.name, cause)
-
-    def _cell_error(self, rows: pl.Series, column: str, cause: str) -> TableError:
+    def cell_error(self, rows: pl.Series, column: str, cause: str) -> TableError:
+        """An error that names the first of these rows, which are counted from 0."""
         others = f" (first of {len(rows):,} such rows)" if len(rows) > 1 else ""
-        place = f"{self.source}, row {self.row_numbers[rows[0]]}, column {column!r}"
-        return TableError(f"{place}: {cause}{others}")
+        at = rows[0]
+        row = f"id {self.cells[self.key][at]!r}" if self.key else f"row {self.row_numbers[at]}"
+        return TableError(f"{self.source}, {row}, column {column!r}: {cause}{others}")
+
+    def _has_number(self, column: str) -> bool:
+        top = replace(self, cells=self.cells[column].head(20).to_frame())
+        return any(t.as_typed(column).str.contains(_RESEMBLES_NUMBER).any() for t in (top, self))
+
+    def _check_gaps(self, values: pl.Series) -> None:
+        gaps, typed = values.is_null().arg_true(), self.as_typed(values.name)
+        if len(bad := gaps.filter(~_marked_missing(typed.gather(gaps)))):
+            cell = typed[bad[0]]
+            hint = "leave a missing reading empty"
+            if "," in cell:
+                hint = "write all decimals with a point, or all with a comma and give --decimal ,"
+            cause = f"{cell[:40]!r} is not a finite number; {hint}"
+            raise self.cell_error(bad, values.name, cause)
 
     @cached_property
     def _names_by_key(self) -> dict[str, list[str]]:

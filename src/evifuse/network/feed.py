@@ -1,19 +1,15 @@
 """A node's input: one sensor's readings, from JSON lines or from a table."""
 
-import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from io import BufferedReader
 from itertools import count
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from evifuse.io.delimited import read_delimited
 from evifuse.io.table import Table, TableError, list_names
+from evifuse.io.tables import read_stream
 from evifuse.network.messages import LONGEST_NAME, RefusalError, parse, seconds
 from evifuse.network.node import Node
 from evifuse.network.replay import line_batches
@@ -44,15 +40,7 @@ class Feed:
         if not start.strip() or any(line.lstrip().startswith(b"{") for line in start.splitlines()):
             yield from self._lines(stream)
             return
-        with TemporaryDirectory() as folder:  # The table reader takes a path; a pipe has none.
-            copy = Path(folder, "table")
-            with copy.open("wb") as file:
-                shutil.copyfileobj(stream, file)
-            try:
-                table = replace(read_delimited(copy), source=source)
-            except TableError as error:
-                raise TableError(str(error).replace(str(copy), source)) from None
-        yield from self._rows(table.without_empty_rows())
+        yield from self._rows(read_stream(stream, source).without_empty_rows())
 
     def messages(
         self, batches: Iterable[list[Reading]], rate: float | None = None, named: bool = False

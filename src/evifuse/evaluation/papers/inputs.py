@@ -10,8 +10,8 @@ from sklearn.datasets import load_iris, load_wine
 
 from evifuse.datasets import make_air_targets
 from evifuse.evaluation.papers.trials import Dataset
-from evifuse.io.delimited import read_delimited
 from evifuse.io.roles import labelled_dataset
+from evifuse.io.tables import read_table
 from evifuse.models.sensors import resolve_sensors
 
 
@@ -66,7 +66,7 @@ def read(name: str, folder: str | PathLike[str]) -> Dataset:
     """Read one of `FILES`, and check that it can be the paper's data."""
     file = FILES[name]
     path = Path(folder, file.name)
-    table, _ = labelled_dataset(read_delimited(path), "label", file.group)
+    table, _ = labelled_dataset(read_table(path), "label", file.group)
     columns, classes = table.readings.columns, tuple(np.unique(table.labels).tolist())
     if len(columns) != file.columns:
         raise ValueError(f"{path} must have {file.columns} columns of readings, not {len(columns)}")
