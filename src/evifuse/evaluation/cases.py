@@ -23,7 +23,7 @@ class Voice:
 
 @dataclass(frozen=True)
 class Case:
-    """One decision. `row` counts from 1, and the sensors that swayed it most come first."""
+    """One decision. `row` counts from 1, and the sensors that matter most come first."""
 
     title: str
     row: int
@@ -59,6 +59,7 @@ def pick_cases(comparison: Comparison) -> list[Case]:
             donor = unlike[-1]
             title = f"The same row, with {liar} swapped for a reading of {data.labels[donor]}"
             cases.append(explain(title, typical, _swapped(data, typical, liar, donor)))
+            cases[-1].voices.sort(key=lambda voice: voice.sensor != liar)
     if len(right) > 1:
         cases.append(explain("The least sure right answer", right[0]))
     if len(wrong):

@@ -11,12 +11,16 @@ from evifuse.runtime.arrays import Floats
 
 @dataclass(frozen=True)
 class Verdict:
-    """The method to use, whether fusion clearly beats one healthy sensor, and the same in words."""
+    """The method to use, whether fusion clearly beats one healthy sensor, and the same in words.
+
+    `text` ends with `on_stock_models`, which says how the stock models fared.
+    """
 
     recommended: str
     best_fusion: str
     fusion_helps: bool
     text: str
+    on_stock_models: str
 
 
 def judge(scores: Sequence[Score], n_sensors: int) -> Verdict:
@@ -46,17 +50,18 @@ def judge(scores: Sequence[Score], n_sensors: int) -> Verdict:
         standing = f"{fusion.method.title} beats the best stock model, {_cite(stock)}"
     else:
         standing = f"the best stock model, {_cite(stock)}, is not clearly better or worse"
-    lines.append(f"With healthy sensors, {standing}.")
+    on_stock = f"With healthy sensors, {standing}."
     if n_sensors > 1:
         hardy = max(
             (s for s in scores if s.method.kind == "stock"), key=lambda s: s.faulty_accuracy
         )
-        lines.append(
-            f"With faulty ones, the best stock model is {hardy.method.title} at "
+        on_stock += (
+            f" With faulty ones, the best stock model is {hardy.method.title} at "
             f"{hardy.faulty_accuracy:.1%}, and the best single sensor has "
             f"{single.faulty_accuracy:.1%}."
         )
-    return Verdict(choice.method.name, fusion.method.name, helps, " ".join(lines))
+    text = " ".join([*lines, on_stock])
+    return Verdict(choice.method.name, fusion.method.name, helps, text, on_stock)
 
 
 def _choose(scores: Sequence[Score], single: Score, n_sensors: int) -> Score:

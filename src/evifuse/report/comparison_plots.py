@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import ArrayLike
 
 from evifuse.evaluation.confidence import abstention_curve, calibration_curve
@@ -14,7 +14,7 @@ from evifuse.evaluation.scores import Score
 from evifuse.report.style import BLUE, GREY, ORANGE, PALE, colours, legend, literal, name_rows, tidy
 from evifuse.runtime.arrays import Floats
 
-_LETTERS_ACROSS, _MOST_NUMBERED_CELLS = 36, 20
+_LETTERS_ACROSS, _LONGEST_TURNED_NAME, _MOST_NUMBERED_CELLS = 36, 8, 20
 _MOST_ABSTENTION = 0.8  # Past it, few rows are left and the error rate is noise.
 
 
@@ -45,7 +45,7 @@ def plot_sensors(ax: Axes, shares: Mapping[str, float], label: str) -> None:
     values = 100 * np.array(list(shares.values()))
     ax.barh(range(len(values)), values, 0.62, color=np.where(values < 0, ORANGE, BLUE))
     for row, value in enumerate(values):
-        text = "no readings" if np.isnan(value) else f"{value:z.1f}"
+        text = "no readings" if np.isnan(value) else f"{value:z.1f}".replace("-", "\N{MINUS SIGN}")
         _beside(ax, text, float(np.fmax(value, 0)), row, GREY)
     ax.margins(x=0.16)
     name_rows(ax, list(shares))
@@ -59,8 +59,9 @@ def plot_redundancy(ax: Axes, redundancy: Redundancy) -> None:
     if len(pairs) <= _MOST_NUMBERED_CELLS // 2:
         _number_cells(ax, pairs, np.isfinite(pairs), "{:z.2f}")
     else:
-        bar = ax.figure.colorbar(ax.images[-1], ax=ax, location="top", aspect=40, shrink=0.6)
+        bar = ax.figure.colorbar(ax.images[-1], ax=ax, location="bottom", aspect=50, pad=0.01)
         bar.ax.set_frame_on(False)
+        bar.ax.tick_params(length=0, labelsize="small")
     ax.set_xlabel("Correlation of errors", color=GREY)
 
 
@@ -108,25 +109,29 @@ def plot_abstention(ax: Axes, scores: Sequence[Score]) -> None:
 def _beside(ax: Axes, text: str, x: float, y: float, colour: str, side: int = 1) -> None:
     align = "left" if side > 0 else "right"
     ax.annotate(
-        text, (x, y), (5 * side, 0), textcoords="offset points", ha=align, va="center", color=colour
+        text, (x, y), (6 * side, 0), textcoords="offset points", ha=align, va="center", color=colour
     )
 
 
 def _in_per_cent(ax: Axes) -> None:
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
 
 
 def _matrix(ax: Axes, values: Floats, names: Sequence[Any], palette: str) -> None:
     """Cells from 0 to 1. Names that cannot head a column are numbered."""
     ax.imshow(values, palette, vmin=0, vmax=1, aspect="auto", interpolation="none")
     rows = columns = [literal(name, 18) for name in names]
-    if len(names) * max(map(len, rows)) > _LETTERS_ACROSS:
+    longest, step = max(map(len, rows)), 1
+    upright = len(names) * longest <= _LETTERS_ACROSS
+    if numbered := not upright and longest > _LONGEST_TURNED_NAME:
         columns = [str(number) for number in range(1, len(names) + 1)]
-        rows = [f"{name}  {number}" for name, number in zip(rows, columns, strict=True)]
-    step = -(-len(names) // _MOST_NUMBERED_CELLS)
-    ax.set_xticks(range(0, len(names), step), columns[::step])
+        rows = [f"{name} ({number})" for name, number in zip(rows, columns, strict=True)]
+        step = -(-len(names) // _MOST_NUMBERED_CELLS)
+    ax.set_xticks(
+        range(0, len(names), step), columns[::step], rotation=0 if upright or numbered else 90
+    )
     ax.set_yticks(range(len(names)), rows)
     ax.tick_params(length=0, labelsize="medium" if len(names) <= 12 else "small")
     ax.spines[:].set_color(PALE)
