@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import evifuse
-from evifuse.cli import options
+from evifuse.cli import cluster, options
 from evifuse.cli.console import notice, print_json, progress_bar
 from evifuse.evaluation.methods import DEFAULT_METHOD, FUSION_METHODS, fusion_method
 
@@ -32,9 +32,12 @@ def fit(
     seed: options.Seed = 0,
     as_json: options.Json = False,
     key: options.Id = None,
+    workers: cluster.Workers = None,
+    scheduler: cluster.Scheduler = None,
     reading: options.ReadOptions = options.AUTOMATIC,
 ) -> None:
     """Fit a fusion method to a labelled table and save the model."""
+    from evifuse.cli.fit_partitioned import fit_partitioned
     from evifuse.cli.reading import read_dataset
     from evifuse.io.output import check_destination
     from evifuse.io.table import list_names
@@ -43,15 +46,20 @@ def fit(
     if decision_level and chosen.name == DEFAULT_METHOD:  # The others are decision-level already.
         chosen = fusion_method("decision-level")
     check_destination(output, data)
-    dataset = read_dataset(data, label, group, sensors, ignore, categorical, reading, key)
-    with progress_bar(f"Fitting {chosen.title}"):
-        model = chosen.fit(dataset, seed)
-    if left_out := [name for name in dataset.sensors if name not in model.sensors_]:
+    roles = label, group, sensors, ignore, categorical
+    if cluster.is_partitioned(data, key, workers, scheduler):
+        with cluster.mapper(workers, scheduler) as run:
+            model, summary = fit_partitioned(chosen, seed, run, data[0], *roles)
+    else:
+        dataset = read_dataset(data, *roles, reading, key)
+        with progress_bar(f"Fitting {chosen.title}"):
+            model, summary = chosen.fit(dataset, seed), dataset.summary()
+    if left_out := [name for name in summary["sensors"] if name not in model.sensors_]:
         notice(f"{chosen.title} needs numbers, so it leaves out {list_names(left_out)}.")
-    rows = len(dataset.labels)
+    rows = summary["rows"]
     if (used := getattr(model, "n_rows_used_", rows)) < rows:
         notice(f"Fitted on a sample of {used:,} of the {rows:,} rows.")
     evifuse.save(model, output)
     notice(f"Saved {chosen.title} to {output}.")
     if as_json:
-        print_json({"model": str(output), "method": chosen.name, "data": dataset.summary()})
+        print_json({"model": str(output), "method": chosen.name, "data": summary})

@@ -1,21 +1,34 @@
 """``evifuse predict``."""
 
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
-from evifuse.cli import options
-from evifuse.cli.console import notice, print_json, progress_bar
+from evifuse.cli import cluster, options
+from evifuse.cli.console import notice, progress_bar
+
+_MOST_NOTES = 20
 
 
+@options.reads_tables
 def predict(
     model: options.Model,
-    data: options.Data,
+    data: options.Files,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="FILE", help="Write the CSV here, not to the screen."),
+        Option("--output", "-o", metavar="FILE", help="Write here, not to standard output."),
     ] = None,
+    format: Annotated[
+        str | None,
+        Option(metavar="csv|tsv|parquet|jsonl|json", help="By default the suffix's, or else CSV."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMNS", help="Columns to copy to the output.")
+    ] = None,
+    key: options.Id = None,
     explain: Annotated[
         bool, Option("--explain", help="Add each sensor's health, opinion and contribution.")
     ] = False,
@@ -27,34 +40,60 @@ def predict(
         float | None,
         Option(metavar="P", help="Leave rows undecided to keep to this error rate, such as 0.05."),
     ] = None,
+    workers: cluster.Workers = None,
+    scheduler: cluster.Scheduler = None,
     trust: options.Trust = "",
     as_json: options.Json = False,
+    reading: options.ReadOptions = options.AUTOMATIC,
 ) -> None:
     """Classify each row of a table with a saved model."""
     from evifuse.cli.reading import read_model, read_table
-    from evifuse.evaluation.predictions import prediction_table
-    from evifuse.io.output import check_destination, write_csv
-    from evifuse.io.roles import readings_for
+    from evifuse.evaluation import streaming
+    from evifuse.evaluation.predictions import Predictor
+    from evifuse.io.output import check_destination, output_format, write_batches
+    from evifuse.io.partitioned import partitions
 
     if output == Path("-"):
         output = None
+    if as_json and (output or format):
+        raise BadParameter("--json prints to standard output; for a file, give --format json")
     if output is not None:
-        if as_json:
-            raise BadParameter("--json prints to standard output, so it cannot go with --output")
-        check_destination(output, [model, data])
-    fitted = read_model(model, trust)
-    readings, notes = readings_for(fitted, read_table(data))
-    for note in notes:
-        notice(note)
-    with progress_bar("Predicting") as progress:
-        predictions = prediction_table(
-            fitted, readings, progress, explain=explain, coverage=coverage, error_rate=error_rate
-        )
-    if as_json:
-        print_json(predictions.to_dicts())
-    else:
-        write_csv(predictions, output)
-    if undecided := predictions["prediction"].null_count():
-        notice(f"Undecided: {undecided:,} of {predictions.height:,} rows; see the column 'reason'.")
+        check_destination(output, [model, *data])
+    format = output_format(output, "json" if as_json else format)
+    predictor = Predictor(
+        read_model(model, trust), explain=explain, coverage=coverage, error_rate=error_rate
+    )
+    shared_out = cluster.is_partitioned(data, key, workers, scheduler) and (workers or scheduler)
+    parts, keep, counts = partitions(data[0]) if shared_out else [], keep or [], Counter[str]()
+    with cluster.mapper(workers, scheduler) as run, progress_bar("Predicting") as progress:
+        if parts:
+            batches = streaming.predict_partitions(predictor, parts, keep, run)
+        elif key is None and len(data) == 1:
+            batches = streaming.predict_file(predictor, data[0], reading, keep)
+        else:
+            joined = read_table(data, reading, key)
+            batches = streaming.predict_joined(predictor, joined, keep)
+        write_batches(_told(batches, counts, progress), output, format)
+    if counts["skipped"]:
+        notice(f"Skipped rows with every cell empty: {counts['skipped']:,}.")
+    if undecided := counts["undecided"]:
+        notice(f"Undecided: {undecided:,} of {counts['rows']:,} rows; see the column 'reason'.")
     if output is not None:
-        notice(f"Wrote {predictions.height:,} predictions to {output}.")
+        notice(f"Wrote {counts['rows']:,} predictions to {output}.")
+
+
+def _told(
+    batches: Iterable[Any], counts: Counter[str], progress: Callable[..., None]
+) -> Iterator[Any]:
+    """Each batch's rows, after counting them and giving those of its notes that are new."""
+    given: set[str] = set()
+    for batch in batches:
+        for note in batch.notes:
+            if note not in given and len(given) <= _MOST_NOTES:
+                notice(note if len(given) < _MOST_NOTES else "Further notes are left out.")
+                given.add(note)
+        counts["skipped"] += batch.skipped
+        if rows := batch.rows.height:
+            counts.update(rows=rows, undecided=batch.rows["prediction"].null_count())
+            progress(counts["rows"], None)
+            yield batch.rows

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evifuse.belief import Mass
+from evifuse.evidence.calibration import most_probable
 from evifuse.runtime.arrays import Bools, Floats, Ints
 
 
@@ -68,8 +69,7 @@ class Assessment:
     @cached_property
     def choice(self) -> Ints:
         """The index of the most probable class."""
-        choice: Ints = self.proba.argmax(1)
-        return choice
+        return most_probable(self.proba)
 
     @cached_property
     def decided(self) -> Bools:
@@ -103,4 +103,6 @@ class Assessment:
         return self._of_choice(self.mass.class_plausibilities())
 
     def _of_choice(self, by_class: Floats) -> Floats:
-        return by_class[np.arange(len(by_class)), self.choice]
+        # One flat index is several times faster than a pair. The rows are usually innermost.
+        rows = len(by_class)
+        return by_class.T.ravel().take(self.choice * rows + np.arange(rows))

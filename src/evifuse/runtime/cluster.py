@@ -45,7 +45,7 @@ def local_client(workers: int) -> Iterator[Any]:
         yield client
 
 
-def remote_client(address: str) -> Any:
+def remote_client(address: str | None) -> Any:
     """A client of a running scheduler, with Dask's own settings for TLS."""
     distributed = import_extra("distributed", "dask", "a cluster")
     return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -68,7 +68,9 @@ def map_on(client: Any, work: Callable[[Any], Any], items: Iterable[Any]) -> Ite
         while running:
             yield running.popleft().result()
     except KilledWorker:
-        raise OSError("a partition killed every worker that tried it; do they lack memory?") from None
+        raise OSError(
+            "a partition killed every worker that tried it; do they lack memory?"
+        ) from None
 
 
 def _apply(item: Any, work: Callable[[Any], Any]) -> Any:

@@ -1,0 +1,52 @@
+"""The part of ``evifuse fit`` that takes Parquet a partition at a time."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from evifuse.cli.console import notice, progress_bar
+from evifuse.cli.reading import _parse_sensors
+from evifuse.evaluation.methods import Method
+from evifuse.io.partitioned import PartitionedDataset, partitions, sample_table
+from evifuse.io.roles import labelled_dataset
+from evifuse.models.partitions import fit_partitions
+from evifuse.runtime.cluster import Mapper
+
+
+def fit_partitioned(
+    method: Method,
+    seed: int,
+    run: Mapper,
+    path: Path,
+    label: str,
+    group: str | None,
+    sensors: list[str] | None,
+    ignore: list[str] | None,
+    categorical: list[str] | None,
+) -> tuple[Any, dict[str, Any]]:
+    """The fitted model and a summary of the data, given the options as typed."""
+    parts, chosen = partitions(path), _parse_sensors(sensors or [])
+    with progress_bar("Reading"):
+        table = sample_table(str(path), parts, label, run)
+        sample, notes = labelled_dataset(
+            table, label, group, chosen, ignore or [], categorical or []
+        )
+        group = None if sample.groups is None else table.find(group or "group")
+        data = PartitionedDataset(parts, {}, {}, table.find(label), group).like(sample)
+        summary = data.summary(run)
+    rows = summary["rows"]
+    notice(
+        f"Read {path}: {rows:,} rows, {len(sample.sensors):,} sensors, {len(data.columns):,} "
+        f"columns, {len(summary['classes']):,} classes, {summary['missing_cells']:,} missing readings."
+    )
+    if skipped := sum(part.rows for part in parts) - rows:
+        notice(f"Skipped rows with every cell empty: {skipped:,}.")
+    if len(sample.labels) < rows:
+        notice(f"Chose the columns' roles on {len(sample.labels):,} evenly spaced rows.")
+    for note in notes:
+        notice(note)
+    if not (usable := method.prepare(sample)).sensors:
+        raise ValueError(f"{method.title} needs numbers, and every sensor is categorical")
+    with progress_bar(f"Fitting {method.title}"):
+        model = fit_partitions(method.build(usable, seed), partial(data.like(usable).over, run))
+    return model, summary
