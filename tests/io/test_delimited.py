@@ -51,7 +51,7 @@ def test_files_as_people_save_them_give_the_clean_result(read, text):
         ("a,b\n1,2\n\n3,x\n4,y\n", r"row 4, column 'b': 'x' is not .*first of 2"),
         ("a,b\n1,inf\n", "row 2, column 'b': 'inf' is not a finite"),
         ('a,b\n1,"1,234"\n', "row 2, column 'b'.*with a point"),
-        ("a;b\n1.234;1,5\n", "row 2, column 'b'"),
+        ("a;b\n1.234;1,5\n", "row 2, column 'a': '1.234' is ambiguous"),
     ],
 )
 def test_bad_files_name_the_place_and_the_cause(read, content, message):

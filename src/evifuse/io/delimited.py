@@ -47,6 +47,8 @@ def delimited_batches(
         cells = _parse_regular(data, count, layout, floats)
         if cells is None:
             cells, rows = _parse_carefully(block, line, layout, source)
+            if cells.width == 1 and len(rows) and (blank := rows[-1] - line + 1 - len(rows)):
+                notes += (f"{source}: skipped blank lines, {blank:,}; write NA for a gap.",)
         else:
             rows = pl.int_range(line, line + count, eager=True)
         yield Table(source, cells, rows, layout.has_header, layout.decimal_comma, notes)
@@ -91,8 +93,8 @@ def _parse_regular(
     if cells.height != lines or (cells[:, -1].has_nulls() and not _all_whole(data, layout)):
         return None
     cells = _trimmed(cells) if b" " in data or b"\t" in data or not data.isascii() else cells
-    # Polars sees no quotation in a cell that starts with a space.
-    return None if b' "' in data else cells
+    # Polars sees no quotation that has a space before or after it.
+    return None if b'"' in data and (b' "' in data or b'" ' in data) else cells
 
 
 def _all_whole(data: bytes, layout: Layout) -> bool:

@@ -39,7 +39,7 @@ def parquet_batches(origin: Path | IO[bytes], source: str) -> Iterator[Table]:
     if not isinstance(origin, Path):
         yield from _parquet_part(origin, source, {})
         return
-    names = None
+    names, done = None, 0
     for file in parquet_files(origin):
         pairs = (unquote(part).partition("=") for part in file.relative_to(origin).parts[:-1])
         keys = {key: value.replace(_HIVE_NULL, "") for key, equals, value in pairs if equals}
@@ -47,7 +47,9 @@ def parquet_batches(origin: Path | IO[bytes], source: str) -> Iterator[Table]:
             names = names or batch.names
             if odd := sorted(set(names) ^ set(batch.names)):
                 raise TableError(f"{file} and the parts before it differ in {list_names(odd)}")
-            yield batch
+            rows = pl.int_range(done + 1, done + batch.cells.height + 1, eager=True)
+            done += len(rows)
+            yield replace(batch, source=source, row_numbers=rows)
 
 
 def _parquet_part(file: Path | IO[bytes], source: str, keys: dict[str, str]) -> Iterator[Table]:
@@ -118,7 +120,7 @@ def excel_table(file: IO[bytes], source: str, options: ReadOptions) -> Table:
             shown = pl.DataFrame(
                 book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
             )
-            if shown.width:
+            if min(shown.shape) > 1:  # Not a cover sheet.
                 break
         exact = pl.DataFrame(book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float"))
     except fastexcel.FastExcelError as error:

@@ -22,7 +22,7 @@ _CLOCK = re.compile(
     r"(.* )?(timestamp|time stamp|datetime|date)( .*)?|"
     r"((unix|epoch|utc|elapsed) ?)?(time|epoch|elapsed)( (s|sec|seconds|ms|us|ns|min|h|utc))?"
 )
-_CLOCK_WORDS = {"time", "ts", "epoch", "at", "uptime", "seconds", "millis", "micros", "day"}
+_CLOCK_WORDS = {"time", "ts", "epoch", "at", "when", "uptime", "seconds", "millis", "micros", "day"}
 _EPOCH_RANGE = (9.4e8, 2.2e9)  # The years 2000 to 2039, in seconds.
 _FEWEST_ROWS = 10
 

@@ -38,6 +38,9 @@ def split_rows(lines: Iterable[str], separator: str, source: str, first: int = 1
     """Each row that is not a blank line, with the line on which it starts."""
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    else:  # A space after a closing quotation mark is no fault.
+        padded = re.compile(rf'(?<=[^"{re.escape(separator)} ]") +(?={re.escape(separator)}|$)')
+        lines = (padded.sub("", line) if '" ' in line else line for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = first
     try:

@@ -67,8 +67,9 @@ def labelled_dataset(
     labels = table.text(label, "label")
     _check_classes(labels, table.source)
     classes = labels.unique().sort()
-    if alike := classes.filter(classes.str.to_lowercase().is_duplicated()).to_list():
-        notes.append(f"The labels {list_names(alike)} differ only in case, and are kept apart.")
+    plain = classes.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+    if alike := classes.filter(plain.is_duplicated()).to_list():
+        notes.append(f"The labels {list_names(alike)} look alike, but are kept apart.")
 
     taken = {label, group, *asked, *ignored}
     free = [name for name in table.names if name not in taken]

@@ -1,6 +1,7 @@
 """A table as its author typed it, and the checked ways to get columns out of it."""
 
 import math
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +11,10 @@ import polars as pl
 
 MISSING_MARKS = ("", "?", "na", "n/a", "#n/a", "nan", "null", "none")
 # Looser than a float, so that "1,5" and "20 C" count as bad readings and not as text.
-_RESEMBLES_NUMBER = r"^[+-]?[.,]?\d[\d,]*(\.\d*)?([eE][+-]?\d+)?\s*\D{0,5}$"
+_RESEMBLES_NUMBER = (
+    r"^[(+\-\u2212]?[$€£]?[.,]?\d(\d*([.,'\s]\d{3})*|[\d,]*)([.,]\d*)?([eE][+-]?\d+)?\s*\D{0,5}$"
+)
+_THOUSANDS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 
 
 class TableError(ValueError):
@@ -19,7 +23,8 @@ class TableError(ValueError):
 
 def name_key(name: str) -> str:
     """The form in which names are compared: without regard to letter case or stray spaces."""
-    return ".".join(" ".join(part.split()) for part in name.casefold().split("."))
+    parts = unicodedata.normalize("NFC", name).casefold().split(".")
+    return ".".join(" ".join(part.split()) for part in parts)
 
 
 def placeholder_name(position: int) -> str:
@@ -126,14 +131,14 @@ class Table:
 
     def text(self, column: str, role: str) -> pl.Series:
         """A column exactly as typed. Every row must have its `role`, such as its label."""
-        values = self.as_typed(column)
+        values = self.as_typed(column).str.normalize("NFC")  # macOS stores accents apart.
         if len(empty := (values == "").arg_true()):
             raise self.cell_error(empty, column, f"the {role} is empty")
         return values
 
     def states(self, column: str, known: Sequence[str] = ()) -> pl.Series:
         """A categorical column, with null for a missing reading. `known` levels stay as typed."""
-        typed = self.as_typed(column)
+        typed = self.as_typed(column).str.normalize("NFC")
         missing = _marked_missing(typed) & (typed.str.to_lowercase() != "none")  # A common state.
         # A data frame saves the code 3 as 3.0 once its column has a gap.
         tidy = typed.str.replace(r"^(-?\d+)\.0+$", "$1").set(missing, None)
@@ -157,23 +162,29 @@ class Table:
 
         Any other cell is an error or, if not `strict`, null as well.
         """
-        typed = pl.DataFrame(
-            cells if cells.dtype.is_numeric() or cells.dtype == pl.String else self.as_typed(name)
-            for name in columns
-            for cells in [self.cells[name]]
-        )
-        text = pl.col(pl.String)
-        if self.decimal_comma and not any(
-            cells.str.contains(".", literal=True).any() for cells in typed.select(text)
-        ):
-            typed = typed.with_columns(text.str.replace(",", ".", literal=True))
-        values = typed.select(pl.all().cast(pl.Float64, strict=False))
-        if not math.isfinite(sum(values.sum().row(0))):
-            values = values.select(pl.when(pl.all().is_finite()).then(pl.all()))
-        for column in values if strict else ():
-            if column.null_count() > self.cells[column.name].null_count():
-                self._check_gaps(column)
-        return values
+        typed = [self.cells[name] for name in columns]
+        typed = [
+            c if c.dtype.is_numeric() or c.dtype == pl.String else self.as_typed(c.name)
+            for c in typed
+        ]
+        text = [cells for cells in typed if cells.dtype == pl.String] if self.decimal_comma else []
+        pointed = [cells for cells in text if cells.str.contains(".", literal=True).any()]
+        for cells in pointed if strict else ():
+            self._check_points(cells)
+        found = []
+        for cells in typed:
+            values = cells.cast(pl.Float64, strict=False)
+            if cells.dtype == pl.String and values.null_count() > cells.null_count():
+                plain = cells.str.replace("\N{MINUS SIGN}", "-", literal=True)
+                if self.decimal_comma and not pointed:
+                    plain = plain.str.replace(",", ".", literal=True)
+                values = plain.cast(pl.Float64, strict=False)
+            if not math.isfinite(values.sum()):
+                values = values.set(~values.is_finite().fill_null(True), None)
+            if strict and values.null_count() > cells.null_count():
+                self._check_gaps(values)
+            found.append(values)
+        return pl.DataFrame(found)
 
     def cell_error(self, rows: pl.Series, column: str, cause: str) -> TableError:
         """An error that names the first of these rows, which are counted from 0."""
@@ -186,13 +197,20 @@ class Table:
         top = replace(self, cells=self.cells[column].head(20).to_frame())
         return any(t.as_typed(column).str.contains(_RESEMBLES_NUMBER).any() for t in (top, self))
 
+    def _check_points(self, cells: pl.Series) -> None:
+        """Where the comma is the decimal mark, 1.234 may well be a thousand or so."""
+        rows = cells.str.contains(".", literal=True).arg_true()
+        if cells.gather(rows).str.contains(_THOUSANDS).all():
+            cause = f"{cells[rows[0]]!r} is ambiguous; save it without thousands marks, or give"
+            raise self.cell_error(rows, cells.name, f"{cause} --decimal .")
+
     def _check_gaps(self, values: pl.Series) -> None:
         gaps, typed = values.is_null().arg_true(), self.as_typed(values.name)
         if len(bad := gaps.filter(~_marked_missing(typed.gather(gaps)))):
             cell = typed[bad[0]]
             hint = "leave a missing reading empty"
             if "," in cell:
-                hint = "write all decimals with a point, or all with a comma and give --decimal ,"
+                hint = "write no thousands marks, and decimals with a point or with --decimal ,"
             cause = f"{cell[:40]!r} is not a finite number; {hint}"
             raise self.cell_error(bad, values.name, cause)
 

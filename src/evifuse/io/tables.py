@@ -15,7 +15,7 @@ __all__ = ["ReadOptions", "read_batches", "read_stream", "read_table"]
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ARFF = re.compile(r"(?:\s*+%.*+)*+\s*+@relation\b", re.IGNORECASE)
-_JSON = re.compile(r'\s*+(\[\s*+)?\{\s*+"')
+_JSON = re.compile(r'(.*+\n)?\s*+(\[\s*+)?\{\s*+"')
 
 
 def read_table(path: Path, options: ReadOptions | None = None) -> Table:

@@ -1,0 +1,40 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+from typer.testing import CliRunner
+
+from evifuse.cli.app import app
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def run(*arguments, stdin=None):
+    result = CliRunner().invoke(app, list(map(str, arguments)), input=stdin)
+    assert result.exit_code == 0, result.output
+    return result
+
+
+def test_one_file_per_sensor_gives_the_predictions_of_one_table(tmp_path):
+    table = pl.read_csv(EXAMPLES / "landsat.csv").gather_every(40).with_row_index("id")
+    files = [tmp_path / "one.csv", tmp_path / "two.parquet"]
+    table.select("id", "label", "^band[12].*$").write_csv(files[0])
+    table.select("id", "^band[34].*$").reverse().write_parquet(files[1])
+    model = tmp_path / "model"
+    assert "4 sensors" in run("fit", *files, "--id", "id", "--method", "rdsrc", "-o", model).stderr
+    tabs = table.write_csv(separator="\t")
+    piped = run("predict", model, "-", "--separator", "tab", "--keep", "id", stdin=tabs)
+    assert run("predict", model, *files, "--id", "id").stdout == piped.stdout
+
+
+def test_experts_on_standard_input():
+    expected = run("combine", EXAMPLES / "zadeh.csv", "--json").stdout
+    for name in ("zadeh.csv", "zadeh.json"):
+        assert run("combine", "-", "--json", stdin=(EXAMPLES / name).read_text()).stdout == expected
+
+
+def test_text_is_read_without_the_libraries_of_other_formats():
+    code = "import sys, pathlib, evifuse.io.tables as t; t.read_table(pathlib.Path('-')); "
+    code += "print({'fastexcel', 'arff', 'pyarrow', 'pandas'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], input=b"a,b\n1,2\n") == b"set()\n"
