@@ -122,7 +122,7 @@ def _in_per_cent(ax: Axes) -> None:
 def _matrix(ax: Axes, values: Floats, names: Sequence[Any], palette: str) -> None:
     """Cells from 0 to 1. Names that cannot head a column are numbered."""
     ax.imshow(values, palette, vmin=0, vmax=1, aspect="auto", interpolation="none")
-    rows = columns = [literal(name, 18) for name in names]
+    rows = columns = [literal(name, 20) for name in names]
     longest, step = max(map(len, rows)), 1
     upright = len(names) * longest <= _LETTERS_ACROSS
     if numbered := not upright and longest > _LONGEST_TURNED_NAME:
