@@ -34,10 +34,10 @@ def fit_partitioned(
         group = None if sample.groups is None else table.find(group or "group")
         data = PartitionedDataset(parts, {}, {}, table.find(label), group).like(sample)
         summary = data.summary(run)
-    rows = summary["rows"]
+    rows, gaps = summary["rows"], summary["missing_cells"]
     notice(
         f"Read {path}: {rows:,} rows, {len(sample.sensors):,} sensors, {len(data.columns):,} "
-        f"columns, {len(summary['classes']):,} classes, {summary['missing_cells']:,} missing readings."
+        f"columns, {len(summary['classes']):,} classes, {gaps:,} missing readings."
     )
     if skipped := sum(part.rows for part in parts) - rows:
         notice(f"Skipped rows with every cell empty: {skipped:,}.")

@@ -71,7 +71,9 @@ def predict(
         elif key is None and len(data) == 1:
             batches = streaming.predict_file(predictor, data[0], reading, keep)
         else:
-            joined = read_table(data, reading, key)
+            # The join puts its file's name before a column's, unless the model knows it without.
+            names = getattr(predictor.model, "feature_names_in_", ())
+            joined = read_table(data, reading, key, [name for name in names if "." not in name])
             batches = streaming.predict_joined(predictor, joined, keep)
         write_batches(_told(batches, counts, progress), output, format)
     if counts["skipped"]:

@@ -1,5 +1,6 @@
 """RDSRC's evidence: fuzzy memberships of each column, averaged into one mass."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -49,28 +50,45 @@ class Memberships:
         """
         if readings.shape[1] != len(self.weights):
             raise ValueError(f"expected {len(self.weights)} readings, got {readings.shape[1]}")
-        masses, weight = np.empty((len(self.centres) + 1, len(readings))), np.empty(len(readings))
-        _average(
-            np.ascontiguousarray(readings),
-            self.centres,
-            self.widths,
-            self.weights,
-            self.shape == "gaussian",
-            masses,
-            weight,
-        )
-        return masses.T, weight
+        masses = np.empty((len(self.centres) + 1, len(readings)))
+        return masses.T, self._fill(masses, readings, np.arange(len(self.weights)))
 
     def report(self, readings: Floats, frame: Frame) -> tuple[Mass, Floats]:
         """The average mass, and as health the share of the columns' weight that is present."""
         masses, weight = self.average(readings)
-        health = np.minimum(weight / (self.weights.sum() or 1.0), 1.0)
-        return Mass.from_singletons(frame, masses, check=False), health
+        return Mass.from_singletons(frame, masses, check=False), self._health(weight)
+
+    def _health(self, weight: Floats) -> Floats:
+        health: Floats = np.minimum(weight / (self.weights.sum() or 1.0), 1.0)
+        return health
+
+    def _fill(self, masses: Floats, X: Floats, columns: Ints) -> Floats:
+        """Put the average of these `columns` of `X` in `masses`, and return its weight."""
+        weight, gaussian = np.empty(len(X)), self.shape == "gaussian"
+        X = np.ascontiguousarray(X)
+        _average(X, columns, self.centres, self.widths, self.weights, gaussian, masses, weight)
+        return weight
+
+
+def report_all(
+    parts: Sequence[Memberships], sensors: Iterable[list[int]], X: Floats, frame: Frame
+) -> tuple[Mass, Floats]:
+    """Each part's `report` on its own columns of `X`, shape (rows, sensors), with no copies."""
+    X, health = np.ascontiguousarray(X), np.empty((len(parts), len(X)))
+    masses = np.empty((len(parts), len(frame) + 1, len(X)))
+    columns = np.arange(X.shape[1])
+    for s, (part, own) in enumerate(zip(parts, sensors, strict=True)):
+        # The kernel checks no bounds, and a model file could hold anything.
+        if part.centres.shape != (len(frame), len(own)):
+            raise ValueError(f"expected memberships of shape {(len(frame), len(own))}")
+        health[s] = part._health(part._fill(masses[s], X, columns.take(own)))
+    return Mass.from_singletons(frame, masses.transpose(2, 0, 1), check=False), health.T
 
 
 @kernel
 def _average(
     X: Floats,
+    columns: Ints,
     centres: Floats,
     widths: Floats,
     weights: Floats,
@@ -88,12 +106,12 @@ def _average(
         rows = len(tile)
         summed[:] = 0.0
         weight[:] = 0.0
-        for j in range(X.shape[1]):
-            column_weight = weights[j]
+        for j in range(len(columns)):
+            column, column_weight = np.uint64(columns[j]), weights[j]
             if column_weight == 0.0:
                 continue
             for r in range(rows):
-                reading = tile[r, j]
+                reading = tile[r, column]
                 x[r] = reading if reading == reading else 0.0
                 share[r] = column_weight if reading == reading else 0.0
                 total[r] = 0.0

@@ -50,7 +50,7 @@ def is_parquet(path: Path) -> bool:
 
 
 def partitions(path: Path) -> list[Partition]:
-    """A Parquet file, or a folder of them, cut into parts of bounded size. Only footers are read."""
+    """A Parquet file, or a folder of them, in parts of bounded size. Only footers are read."""
     found: list[Partition] = []
     names: set[str] = set()
     for file in parquet_files(path) if path.is_dir() else [path]:

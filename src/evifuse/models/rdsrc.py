@@ -3,13 +3,14 @@
 From "A Reliability-Based Multisensor Data Fusion with Application in Target Classification".
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from evifuse.belief import Mass, combine, support
-from evifuse.evidence.membership import SHAPES, Memberships
+from evifuse.evidence.membership import SHAPES, Memberships, report_all
 from evifuse.evidence.overlap import OVERLAPS, apdi
 from evifuse.evidence.statistics import ClassMoments
 from evifuse.models.assessment import Reports
@@ -143,6 +144,10 @@ class RDSRCClassifier(SensorClassifier, Incremental):
                 scores = memberships.average(X)[0][:, :-1]
             right.append(int((scores.argmax(1) == y).sum()))
         return right
+
+    def _report(self, X: Floats, evidence: Sequence[Any] | None = None) -> Reports:
+        parts: Sequence[Any] = evidence or self.evidence_
+        return Reports(*report_all(parts, self.sensors_.values(), X, self.frame_))
 
     def _parts(self, memberships: Memberships) -> list[Memberships]:
         return [memberships.select(columns) for columns in self.sensors_.values()]

@@ -27,7 +27,7 @@ def local_client(workers: int) -> Iterator[Any]:
     """
     distributed = import_extra("distributed", "dask", "a cluster")
     threads = str(max(thread_count() // workers, 1))
-    no_pages = {f"distributed.{part}.http.routes": [] for part in ("scheduler", "worker")}
+    no_pages = {f"distributed.{part}.http.routes": () for part in ("scheduler", "worker")}
     with (
         import_extra("dask", "dask", "a cluster").config.set(no_pages),
         distributed.LocalCluster(
