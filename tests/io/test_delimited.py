@@ -63,6 +63,7 @@ def test_bad_files_name_the_place_and_the_cause(read, content, message):
     ("text", "rows"),
     [
         ("1,2,0\n3,4,1\n", 2),
+        (",NA,cat\n1,2,cat\n3,4,dog\n", 3),
         ("1,?,cat\n3,4,dog\n5,6,cat\n", 3),
         ("2020-01-01T10:00,1,0\n2020-01-01T11:00,2,1\n", 2),
         ("400,410,label\n3,4,dog\n5,6,cat\n", 2),

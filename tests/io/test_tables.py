@@ -70,6 +70,12 @@ def test_every_form_gives_the_clean_result(form):
     assert data.sensors == {"a": ["a.x"], "b": ["b"]}
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(("word", "rows"), [("T °C", 1), ("ñandú", 1), ("é", 50)])
+def test_a_few_accents_come_out_right(encoding, word, rows):
+    assert read((f"{word},b\n" + f"0.5,{word}\n" * rows).encode(encoding)).names == [word, "b"]
+
+
 def test_skipped_rows_are_reported():
     above, below = read("Trial 3\n" + FORMS["footer"]).notes
     assert "row 1, above" in above
@@ -95,7 +101,7 @@ def test_a_numeric_label_has_no_decimals(write):
         (ARFF + "1,2\n", "line 15"),
         (ARFF.replace("1.5", "inf"), "row 7, column 'a.x'"),
         (written(FRAME.with_columns(b=pl.lit("1 m")).write_excel, position="B3"), "row 4, col"),
-        ('{"a":' * 5000 + "1" + "}" * 5000, "nested"),
+        ('{"a":' * 5000 + "1" + "}" * 5000, "row 1: .*depth"),
     ],
     ids=range(11),
 )

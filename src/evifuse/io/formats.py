@@ -4,6 +4,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
@@ -76,21 +77,21 @@ def json_batches(text: IO[str], source: str) -> Iterator[Table]:
         first += len(lines) - 1
         if objects.is_empty():
             continue
-        if objects.str.contains(r"(\{[^{}]*){32}").any():
-            raise TableError(f"{source} has objects nested more than 31 deep")
         try:
-            cells = pl.read_ndjson(block.encode(), infer_schema_length=None)
-        except pl.exceptions.PolarsError:
-            cells = None
-        if cells is None or cells.height != len(rows):
-            cells = _parse_json_carefully(objects, rows, source)
-        cells = pl.concat([seen, _flattened(cells)], how="diagonal_relaxed")
+            cells = _flattened(_parse_json(block, objects, rows, source))
+        except pl.exceptions.PolarsError as error:
+            raise TableError(f"{source} cannot be read as JSON lines: {error}") from None
+        cells = pl.concat([seen, cells], how="diagonal_relaxed")
         seen = pl.DataFrame(schema=dict.fromkeys(cells.columns, pl.Null))
         yield Table(source, cells, rows)
 
 
-def _parse_json_carefully(lines: pl.Series, rows: pl.Series, source: str) -> pl.DataFrame:
-    """Name the line at fault, or else accept the NaN that Python writes and JSON forbids."""
+def _parse_json(block: str, lines: pl.Series, rows: pl.Series, source: str) -> pl.DataFrame:
+    with suppress(pl.exceptions.PolarsError):
+        cells = pl.read_ndjson(block.encode(), infer_schema_length=None)
+        if cells.height == len(rows):
+            return cells
+    # Name the line at fault, or else accept the NaN that Python writes and JSON forbids.
     strict = []
     for row, line in zip(rows, lines, strict=True):
         try:
@@ -101,10 +102,7 @@ def _parse_json_carefully(lines: pl.Series, rows: pl.Series, source: str) -> pl.
             cause = getattr(error, "msg", error)
             raise TableError(f"{source}, row {row}: {cause}; write one object a line") from None
         strict.append(json.dumps(record))
-    try:
-        return pl.read_ndjson("\n".join(strict).encode(), infer_schema_length=None)
-    except pl.exceptions.PolarsError as error:
-        raise TableError(f"{source} cannot be read as JSON lines: {error}") from None
+    return pl.read_ndjson("\n".join(strict).encode(), infer_schema_length=None)
 
 
 def excel_table(file: IO[bytes], source: str, options: ReadOptions) -> Table:

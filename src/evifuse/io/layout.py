@@ -152,13 +152,15 @@ def _count_titles(rows: list[list[str]]) -> int:
 
 
 def _is_header(first: list[str], rows: list[list[str]]) -> bool:
-    """A first row with numbers in it is data, unless it also has a word that never comes again."""
-    if not _has_number(first) and "?" not in first:
-        return True
+    """A header has a word that never comes again in its column. Among numbers, S01 is no word."""
+    numbered = _has_number(first)
+    word = r"\D+" if numbered else r"(?s).+"
+    # Files that were put end to end repeat their header.
+    others = [cells for cells in rows if numbered or cells != first]
     return any(
-        re.fullmatch(r"\D+", cell)
+        re.fullmatch(word, cell)
         and not _is_reading(cell)
-        and all(cells[at : at + 1] != [cell] for cells in rows)
+        and all(cells[at : at + 1] != [cell] for cells in others)
         for at, cell in enumerate(first)
     )
 

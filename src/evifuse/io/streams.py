@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import shutil
 import sys
 import zlib
@@ -17,7 +18,7 @@ STANDARD_INPUT = Path("-")
 BLOCK_CHARACTERS = 1 << 23
 LONGEST_LINE = 1 << 24
 _SAMPLE_BYTES = 1 << 20
-# Given every encoding, the detector takes short Western files for Baltic or Chinese ones.
+# In order of preference. The detector scores prose, and misjudges a table with a few accents.
 _LIKELY_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
@@ -56,8 +57,9 @@ def as_text(file: IO[bytes], source: str, encoding: str | None) -> tuple[str, IO
     if file.read(1):  # An even number of bytes up to a line's end splits no character.
         sample = sample[: max(sample.rfind(b"\n"), sample.rfind(b"\r"), 0) + 1 & ~1]
     file.seek(0)
-    match = from_bytes(sample, cp_isolation=_LIKELY_ENCODINGS, threshold=1).best()
-    text = io.TextIOWrapper(file, encoding or (match.encoding if match else "utf_8"))
+    matches = from_bytes(sample, cp_isolation=_LIKELY_ENCODINGS, threshold=math.inf)
+    likeliest = min((m.encoding for m in matches), key=_LIKELY_ENCODINGS.index, default="utf_8")
+    text = io.TextIOWrapper(file, encoding or likeliest)
     start = text.read(1 << 16)
     if "\0" in start:
         raise TableError(f"{source} is not a table, or needs an --encoding such as utf-16-le")
