@@ -82,7 +82,7 @@ def test_a_folder_fits_as_one_table_does_without_dask(table, folder, tmp_path, m
     assert json.loads(parts.stdout)["data"] == json.loads(whole.stdout)["data"]
     assert_same_model(tmp_path / "parts", tmp_path / "all.csv", table)
     refused = invoke("fit", folder / "parts", "--workers", 2, "-o", tmp_path / "parts")
-    assert "evifuse[dask]" in refused.stderr
+    assert "needs the dask extra" in refused.stderr
 
 
 def test_roles_from_a_sample_still_fit_every_row(table, folder, tmp_path, monkeypatch):
