@@ -41,6 +41,7 @@ def generate(folder: Path, rows: int) -> None:
         return pl.DataFrame(X, schema=names).with_columns(label=pl.Series(list("abcde")).gather(y))
 
     draw(5_000).write_csv(folder / "train.csv")
+    pl.read_csv(folder / "train.csv").write_parquet(folder / "few.parquet")
     (folder / "parts").mkdir()
     for at in range(PARTS):
         part = draw(rows // PARTS)
@@ -81,8 +82,9 @@ def streaming(folder: Path, repeats: int) -> None:
 
 
 def workers(folder: Path, repeats: int) -> None:
-    parts, output = folder / "parts", ["-o", folder / "out.parquet"]
+    parts, few, output = folder / "parts", folder / "few.parquet", ["-o", folder / "out.parquet"]
     for name, arguments in {
+        "start-up, as predict on 5,000 rows": ["predict", folder / "rdsrc", few, *output],
         "fit, RDSRC": ["fit", parts, "--method", "rdsrc", "-o", folder / "refitted"],
         "predict, RDSRC": ["predict", folder / "rdsrc", parts, *output],
         "predict, default model": ["predict", folder / "fusion", parts, *output],

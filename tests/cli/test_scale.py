@@ -101,6 +101,21 @@ def test_a_sample_is_announced(folder, tmp_path, monkeypatch, data):
     assert f"a sample of {used} of the 1,200 rows" in fitted.stderr
 
 
+def test_a_sample_for_tuning_is_announced(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(evifuse.RDSRCClassifier, "_sample_size", lambda *_: 300)
+    fitted = run("fit", folder / "parts", "--method", "rdsrc", "-o", tmp_path / "model")
+    assert "a sample of about 300" in fitted.stderr
+
+
+def test_a_counter_stays_out_though_a_sample_has_gaps(table, tmp_path, monkeypatch):
+    monkeypatch.setattr(partitioned, "_SAMPLE_CELLS", 2_000)
+    table.with_row_index("zz").write_parquet(tmp_path / "parts", partition_by="label")
+    run("fit", tmp_path / "parts", "--method", "rdsrc", "-o", tmp_path / "model")
+    model = evifuse.load(tmp_path / "model")
+    assert list(model.feature_names_in_) == READINGS
+    assert model.classes_.tolist() == ["01", "=A1", "NA"]
+
+
 def test_every_output_holds_the_same_rows(table, folder, expected, tmp_path):
     command = ["predict", folder / "rdsrc", folder / "parts", "--keep", "id"]
     assert run(*command).stdout == expected

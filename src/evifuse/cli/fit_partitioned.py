@@ -9,6 +9,7 @@ from evifuse.cli.reading import _parse_sensors
 from evifuse.evaluation.methods import Method
 from evifuse.io.partitioned import PartitionedDataset, partitions, sample_table
 from evifuse.io.roles import labelled_dataset
+from evifuse.models.learning import Incremental
 from evifuse.models.partitions import fit_partitions
 from evifuse.runtime.cluster import Mapper
 
@@ -49,4 +50,7 @@ def fit_partitioned(
         raise ValueError(f"{method.title} needs numbers, and every sensor is categorical")
     with progress_bar(f"Fitting {method.title}"):
         model = fit_partitions(method.build(usable, seed), partial(data.like(usable).over, run))
+    most = model._sample_size(model.n_features_in_, len(model.classes_))
+    if isinstance(model, Incremental) and most < rows:
+        notice(f"Class statistics cover every row; the rest is from a sample of about {most:,}.")
     return model, summary

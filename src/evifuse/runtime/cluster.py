@@ -16,6 +16,13 @@ Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 _CONNECT_SECONDS = 15
 _WORKER_SECONDS = 60
+_SETTINGS: dict[str, Any] = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    "distributed.worker.profile.enabled": False,
+    # Dask's low threshold hands each temporary array back to the system, to be faulted in again.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+}
 
 
 @contextmanager
@@ -27,9 +34,8 @@ def local_client(workers: int) -> Iterator[Any]:
     """
     distributed = import_extra("distributed", "dask", "a cluster")
     threads = str(max(thread_count() // workers, 1))
-    no_pages = {f"distributed.{part}.http.routes": () for part in ("scheduler", "worker")}
     with (
-        import_extra("dask", "dask", "a cluster").config.set(no_pages),
+        import_extra("dask", "dask", "a cluster").config.set(_SETTINGS),
         distributed.LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
