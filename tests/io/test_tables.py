@@ -76,6 +76,21 @@ def test_a_few_accents_come_out_right(encoding, word, rows):
     assert read((f"{word},b\n" + f"0.5,{word}\n" * rows).encode(encoding)).names == [word, "b"]
 
 
+def test_an_encoding_that_was_guessed_is_reported():
+    text = "miasto,x\nŁódź,1\n"
+    (note,) = read(text.encode("cp1250")).notes
+    assert "read as cp1252; --encoding" in note
+    assert read(text).notes == read(text.encode("cp1250"), encoding="cp1250").notes == ()
+
+
+def test_a_table_of_words_alone_loses_no_row_in_silence():
+    rows = "fog,hot,no\nsun,hot,yes\nsun,cold,no\n"
+    assert read(rows).cells.height == 3
+    headed = read("sky,air,play\n" + rows)
+    assert (headed.names, headed.cells.height) == (["sky", "air", "play"], 3)
+    assert "row 1 is taken as the header" in read("fog,mild,maybe\n" + rows).notes[0]
+
+
 def test_skipped_rows_are_reported():
     above, below = read("Trial 3\n" + FORMS["footer"]).notes
     assert "row 1, above" in above

@@ -32,19 +32,19 @@ def read_experts(
     """Return each expert's mass by name. The file is one JSON document, or a table in any format.
 
     Unless the file lists the frame, it is the classes that the sets name, in order of appearance.
-    `tell` gets the notes on how a table was read.
+    `tell` gets the notes on how the file was read.
     """
     source, options = source_name(path), options or ReadOptions()
     with opened(path, source) as file:
         content = file.read()
         if path.suffix.lower() == ".json" or _DOCUMENT.match(content):
-            text = as_text(io.BytesIO(content), source, options.encoding)[1].read()
-            classes, opinions = _read_json(text, source)
+            _, text, notes = as_text(io.BytesIO(content), source, options.encoding)
+            classes, opinions = _read_json(text.read(), source)
         else:
             table = read_stream(io.BytesIO(content), source, options)
-            for note in table.notes:
-                tell(note)
-            classes, opinions = None, _opinions(table.without_empty_rows())
+            notes, classes, opinions = table.notes, None, _opinions(table.without_empty_rows())
+    for note in notes:
+        tell(note)
     try:
         frame = Frame(_named_classes(opinions) if classes is None else classes)
     except ValueError as error:

@@ -76,7 +76,8 @@ def find_layout(lines: list[str], source: str, options: ReadOptions) -> Layout:
         if _has_row_names(names, body, lines):
             names = ["", *names]
             notes.append(f"{source}: the header is one name short, so column 1 holds row names.")
-        if options.header is None and any(map(_NUMBER.fullmatch, names)):
+        # Only words above numbers are surely a header.
+        if options.header is None and (_has_number(names) or not any(map(_has_number, data))):
             notes.append(f"{source}: row {line} is taken as the header; if not, give --no-header.")
         line += 1 + "".join(first).count("\n")
     names = [name or placeholder_name(at) for at, name in enumerate(names, 1)]
@@ -152,17 +153,20 @@ def _count_titles(rows: list[list[str]]) -> int:
 
 
 def _is_header(first: list[str], rows: list[list[str]]) -> bool:
-    """A header has a word that never comes again in its column. Among numbers, S01 is no word."""
+    """A header has a word that never comes again in its column. Among numbers, S01 is no word.
+
+    In a table of words alone, a rare value does that too, so most of the row must not come again.
+    """
     numbered = _has_number(first)
     word = r"\D+" if numbered else r"(?s).+"
     # Files that were put end to end repeat their header.
     others = [cells for cells in rows if numbered or cells != first]
-    return any(
-        re.fullmatch(word, cell)
-        and not _is_reading(cell)
-        and all(cells[at : at + 1] != [cell] for cells in others)
+    unique = [
+        all(cells[at : at + 1] != [cell] for cells in others)
         for at, cell in enumerate(first)
-    )
+        if re.fullmatch(word, cell) and not _is_reading(cell)
+    ]
+    return any(unique) and (any(map(_has_number, [first, *rows])) or fmean(unique) >= 0.5)
 
 
 def _has_row_names(names: list[str], rows: list[Row], lines: list[str]) -> bool:

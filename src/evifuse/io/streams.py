@@ -49,8 +49,10 @@ def opened(origin: Path | IO[bytes], source: str) -> Iterator[IO[bytes]]:
             raise TableError(f"{source}: {error}; give its --encoding, such as cp1252") from None
 
 
-def as_text(file: IO[bytes], source: str, encoding: str | None) -> tuple[str, IO[str]]:
-    """The start of the text, and a stream of all of it with plain line ends."""
+def as_text(
+    file: IO[bytes], source: str, encoding: str | None
+) -> tuple[str, IO[str], tuple[str, ...]]:
+    """The start of the text, a stream of all of it with plain line ends, and any notices."""
     from charset_normalizer import from_bytes
 
     sample = file.read(_SAMPLE_BYTES)
@@ -65,7 +67,8 @@ def as_text(file: IO[bytes], source: str, encoding: str | None) -> tuple[str, IO
         raise TableError(f"{source} is not a table, or needs an --encoding such as utf-16-le")
     text.seek(0)
     text.read(start.startswith("\ufeff"))
-    return start.removeprefix("\ufeff"), text
+    note = f"{source} is not UTF-8, so it was read as {likeliest}; --encoding overrides this."
+    return start.removeprefix("\ufeff"), text, () if encoding or likeliest == "utf_8" else (note,)
 
 
 def blocks(text: IO[str], source: str, quote: str = "") -> Iterator[str]:

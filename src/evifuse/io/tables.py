@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
@@ -73,10 +75,12 @@ def _parsed(
         elif magic in _WORKBOOKS:
             yield excel_table(file, source, options)
         else:
-            start, text = as_text(file, source, options.encoding)
+            start, text, notes = as_text(file, source, options.encoding)
             if _ARFF.match(start):
-                yield arff_table(text.read(), source)
+                batches = iter([arff_table(text.read(), source)])
             elif _JSON.match(start):
-                yield from json_batches(text, source)
+                batches = json_batches(text, source)
             else:
-                yield from delimited_batches(text, source, options, columns)
+                batches = delimited_batches(text, source, options, columns)
+            yield from (replace(first, notes=notes + first.notes) for first in islice(batches, 1))
+            yield from batches

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -40,9 +41,7 @@ def check_readings(estimator: Any, X: Any, *, reset: bool) -> Floats:
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(float), np.nan)
     readings: Floats = (
-        X
-        if not reset and _is_ready(estimator, X)
-        else validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
+        X if not reset and _is_ready(estimator, X) else _validated(estimator, X, reset)
     )
     flat = readings.ravel(order="K")
     if not any(run_blocks(lambda part: _any_huge(flat[part]), len(flat), 1 << 20)):
@@ -110,6 +109,17 @@ def seed_of(random_state: Any) -> int:
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31))
     return int(check_random_state(random_state).randint(2**31))
+
+
+def _validated(estimator: Any, X: Any, reset: bool) -> Any:
+    try:
+        return validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
+    except TypeError as error:  # Among Python objects, NumPy takes None for NaN, but not pd.NA.
+        if "'NAType'" not in str(error):
+            raise
+    table = import_module("pandas").DataFrame(X)
+    filled = type(table)(np.where(table.isna(), np.nan, table), columns=table.columns)
+    return _validated(estimator, filled, reset)
 
 
 def _is_ready(estimator: Any, X: Any) -> bool:

@@ -16,7 +16,7 @@ from evifuse.belief.arrays.validation import as_floats
 from evifuse.belief.container import require_mass
 from evifuse.belief.corrections import ALL_EMPTY, normalised
 from evifuse.belief.decisions import by_class
-from evifuse.belief.errors import TotalConflictError
+from evifuse.belief.errors import TooLargeError, TotalConflictError
 from evifuse.belief.kernels.products import multiply
 from evifuse.belief.kernels.tiles import kernel_for, reads, writes
 from evifuse.belief.layout import Layout
@@ -26,6 +26,7 @@ from evifuse.runtime.options import check_choice
 
 Criterion = Literal["pignistic", "plausibility", "maximin", "maximax", "hurwicz"]
 _ROUNDING = 1e-12
+_MAX_COMPARISONS = 2**32
 
 
 def decide(
@@ -142,8 +143,14 @@ def _extremes(layout: Layout, costs: Floats) -> tuple[Floats, Floats]:
     """Each act's least and greatest cost within each set, (columns, acts); 0 for the empty set."""
     if layout.kind == "singletons":
         return np.vstack([costs, costs.min(axis=0)]), np.vstack([costs, costs.max(axis=0)])
-    least, most = (np.full((layout.size, costs.shape[1]), x) for x in (np.inf, -np.inf))
     check_size(layout.size, layout.classes)
+    if (steps := int(np.count_nonzero(layout.members)) * costs.shape[1]) > _MAX_COMPARISONS:
+        raise TooLargeError(
+            f"bounding {costs.shape[1]:,} acts' costs on {layout.size:,} focal sets takes {steps:,} "
+            f"comparisons, and the limit is {_MAX_COMPARISONS:,}; use fewer acts, or decide by "
+            "the pignistic criterion"
+        )
+    least, most = (np.full((layout.size, costs.shape[1]), x) for x in (np.inf, -np.inf))
     _bound(layout.members, np.ascontiguousarray(costs), least, most)
     if layout.masks[0] == 0:
         least[0] = most[0] = 0
