@@ -146,9 +146,9 @@ def _extremes(layout: Layout, costs: Floats) -> tuple[Floats, Floats]:
     check_size(layout.size, layout.classes)
     if (steps := int(np.count_nonzero(layout.members)) * costs.shape[1]) > _MAX_COMPARISONS:
         raise TooLargeError(
-            f"bounding {costs.shape[1]:,} acts' costs on {layout.size:,} focal sets takes {steps:,} "
-            f"comparisons, and the limit is {_MAX_COMPARISONS:,}; use fewer acts, or decide by "
-            "the pignistic criterion"
+            f"bounding {costs.shape[1]:,} acts' costs on {layout.size:,} focal sets takes "
+            f"{steps:,} comparisons, and the limit is {_MAX_COMPARISONS:,}; use fewer acts, or "
+            "decide by the pignistic criterion"
         )
     least, most = (np.full((layout.size, costs.shape[1]), x) for x in (np.inf, -np.inf))
     _bound(layout.members, np.ascontiguousarray(costs), least, most)
