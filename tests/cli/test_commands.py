@@ -122,12 +122,20 @@ def test_inspect_shows_names_as_typed(model):
     assert sensors["[red]a"]["columns"] == ["[red]a.x", "[red]a.y"]
 
 
+@pytest.mark.parametrize(("name", "columns"), [("[red]a", ["[red]a.x", "[red]a.y"]), ("b", ["b"])])
+def test_a_sensor_is_kept_by_its_name_alone(data, tmp_path, name, columns):
+    path = tmp_path / "model"
+    assert run("fit", data, "--method", "rdsrc", "--sensor", name, "-o", path).exit_code == 0
+    sensors = json.loads(run("inspect", path, "--json").stdout)["sensors"]
+    assert {sensor: found["columns"] for sensor, found in sensors.items()} == {name: columns}
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [
         ("evaluate {data}.absent", "No such file"),
         ("evaluate {data} --label [/x]", "no column '[/x]'"),
-        ("evaluate {data} --sensor b", "NAME=COLUMNS"),
+        ("evaluate {data} --sensor absent", "NAME=COLUMNS"),
         ("fit {data} -o {data}", "is an input"),
         ("fit {data} -o {model} --method forest", "no method 'forest'"),
         ("predict {model} {data} -o {data}", "is an input"),

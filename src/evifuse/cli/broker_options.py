@@ -23,7 +23,12 @@ def _file(flag: str, meaning: str) -> Any:
     return Option(flag, metavar="FILE", help=meaning)
 
 
-Url = Annotated[str, Option("--broker", metavar="URL", help="mqtt://HOST[:PORT], or mqtts://.")]
+Url = Annotated[
+    str,
+    Option(
+        "--broker", metavar="URL", envvar="EVIFUSE_BROKER", help="mqtt://HOST[:PORT], or mqtts://."
+    ),
+]
 Prefix = Annotated[str, Option("--prefix", metavar="TOPIC", help="What all topics start with.")]
 Username = Annotated[
     str | None,

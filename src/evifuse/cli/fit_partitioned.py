@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from evifuse.cli.console import notice, progress_bar
-from evifuse.cli.reading import _parse_sensors
+from evifuse.cli.reading import parse_sensors
 from evifuse.evaluation.methods import Method
 from evifuse.io.partitioned import PartitionedDataset, partitions, sample_table
 from evifuse.io.roles import labelled_dataset
@@ -26,9 +26,10 @@ def fit_partitioned(
     categorical: list[str] | None,
 ) -> tuple[Any, dict[str, Any]]:
     """The fitted model and a summary of the data, given the options as typed."""
-    parts, chosen = partitions(path), _parse_sensors(sensors or [])
+    parts = partitions(path)
     with progress_bar("Reading"):
         table = sample_table(str(path), parts, label, run)
+        chosen = parse_sensors(sensors or [], table)
         sample, notes = labelled_dataset(
             table, label, group, chosen, ignore or [], categorical or []
         )

@@ -35,8 +35,9 @@ Sensors = Annotated[
     list[str] | None,
     Option(
         "--sensor",
-        metavar="NAME=COLUMNS",
+        metavar="NAME[=COLUMNS]",
         help="A sensor and its columns, such as radar=range,speed or imu=3-8 or 'gps=gps*'. "
+        "A name alone takes the columns NAME.* or the column NAME. "
         "Repeat for each sensor; other columns are then left out.",
     ),
 ]

@@ -1,5 +1,6 @@
 """Read a command's table or model, and tell the user what was read."""
 
+import glob
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from evifuse.io.dataset import Dataset
 from evifuse.io.joining import read_joined
 from evifuse.io.read_options import ReadOptions
 from evifuse.io.roles import labelled_dataset
-from evifuse.io.table import Table
+from evifuse.io.table import Table, name_key
 
 
 def read_model(path: Path, trust: str) -> Any:
@@ -42,8 +43,8 @@ def read_dataset(
     key: str | None = None,
 ) -> Dataset:
     """The labelled readings in `data`, given the options as typed."""
-    columns = _parse_sensors(sensors or [])
     table = read_table(data, reading, key, [label, group or label])
+    columns = parse_sensors(sensors or [], table)
     dataset, notes = labelled_dataset(table, label, group, columns, ignore or [], categorical or [])
     summary = dataset.summary()
     counts = {
@@ -60,12 +61,19 @@ def read_dataset(
     return dataset
 
 
-def _parse_sensors(options: list[str]) -> dict[str, str]:
+def parse_sensors(options: list[str], table: Table) -> dict[str, str]:
+    """Each sensor's columns, given `--sensor` as typed. A name alone is one of the table's own."""
     sensors = {}
     for option in options:
-        name, _, columns = (part.strip() for part in option.partition("="))
+        name, equals, columns = (part.strip() for part in option.partition("="))
+        if not equals:
+            prefixed = any(name_key(n).startswith(name_key(f"{name}.")) for n in table.names)
+            columns = f"{glob.escape(name)}.*" if prefixed else table.named(name) or ""
         if not name or not columns:
-            raise ValueError(f"--sensor takes NAME=COLUMNS, such as radar=2,3, not {option!r}")
+            raise ValueError(
+                f"--sensor takes the name of one sensor in {table.source}, or NAME=COLUMNS "
+                f"such as radar=2,3, not {option!r}"
+            )
         if name in sensors:
             raise ValueError(f"--sensor names {name!r} twice; list its columns with commas")
         sensors[name] = columns
