@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 import evifuse
 from evifuse.cli.app import app
 from evifuse.evaluation.predictions import Predictor
-from evifuse.io import partitioned
+from evifuse.io import parquet, partitioned
 from evifuse.runtime import cluster
 
 ROWS, PARTS = 1200, 12
@@ -87,7 +87,7 @@ def test_a_folder_fits_as_one_table_does_without_dask(table, folder, tmp_path, m
 
 def test_roles_from_a_sample_still_fit_every_row(table, folder, tmp_path, monkeypatch):
     monkeypatch.setattr(partitioned, "_SAMPLE_CELLS", 2_000)
-    monkeypatch.setattr(partitioned, "_PARTITION_CELLS", 300)
+    monkeypatch.setattr(parquet, "_PARTITION_CELLS", 300)
     fitted = run("fit", folder / "parts", "--method", "rdsrc", "-o", tmp_path / "model")
     assert "1,200 rows" in fitted.stderr
     assert_same_model(tmp_path / "model", folder / "rdsrc", table)

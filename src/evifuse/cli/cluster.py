@@ -24,7 +24,7 @@ def is_partitioned(
     data: Sequence[Path], key: str | None, workers: int | None, scheduler: str | None
 ) -> bool:
     """Whether the input is Parquet that can be taken by partitions, as a cluster needs."""
-    from evifuse.io.partitioned import is_parquet
+    from evifuse.io.parquet import is_parquet
 
     if workers and scheduler:
         raise BadParameter("--workers starts a cluster, so it cannot go with --scheduler")

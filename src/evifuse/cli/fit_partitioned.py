@@ -7,7 +7,8 @@ from typing import Any
 from evifuse.cli.console import notice, progress_bar
 from evifuse.cli.reading import parse_sensors
 from evifuse.evaluation.methods import Method
-from evifuse.io.partitioned import PartitionedDataset, partitions, sample_table
+from evifuse.io.parquet import partitions
+from evifuse.io.partitioned import PartitionedDataset, sample_table
 from evifuse.io.roles import labelled_dataset
 from evifuse.models.learning import Incremental
 from evifuse.models.partitions import fit_partitions

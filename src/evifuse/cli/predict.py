@@ -51,7 +51,7 @@ def predict(
     from evifuse.evaluation import streaming
     from evifuse.evaluation.predictions import Predictor
     from evifuse.io.output import check_destination, output_format, write_batches
-    from evifuse.io.partitioned import partitions
+    from evifuse.io.parquet import partitions
 
     if output == Path("-"):
         output = None

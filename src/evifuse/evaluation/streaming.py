@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from evifuse.evaluation.predictions import Predictor
-from evifuse.io.partitioned import Partition, is_parquet
+from evifuse.io.parquet import Partition, is_parquet
 from evifuse.io.roles import numeric_columns, readings_for, select_columns
 from evifuse.io.table import Table, name_key
 from evifuse.io.tables import ReadOptions, read_batches

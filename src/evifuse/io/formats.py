@@ -1,4 +1,4 @@
-"""Read Parquet, JSON lines, Excel and ARFF. A format's library is imported when it is met."""
+"""Read JSON lines, Excel and ARFF. A format's library is imported when it is met."""
 
 import io
 import json
@@ -6,9 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import IO
-from urllib.parse import unquote
 
 import polars as pl
 
@@ -16,56 +14,6 @@ from evifuse.io.delimited import delimited_batches
 from evifuse.io.read_options import ReadOptions
 from evifuse.io.streams import blocks
 from evifuse.io.table import Table, TableError, list_names
-
-_BATCH_CELLS = 1 << 21
-_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-
-
-def parquet_files(folder: Path) -> list[Path]:
-    """The parts in a folder and those below it, with part 2 before part 10."""
-    files = [
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in (".parquet", ".parq", ".pq")
-        and file.is_file()
-        and not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
-    ]
-    if not files:
-        raise TableError(f"{folder} is a folder with no Parquet files in it")
-    return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
-
-
-def parquet_batches(origin: Path | IO[bytes], source: str) -> Iterator[Table]:
-    """A file, or a folder of parts. A folder named ``label=01`` gives its parts that column."""
-    if not isinstance(origin, Path):
-        yield from _parquet_part(origin, source, {})
-        return
-    names, done = None, 0
-    for file in parquet_files(origin):
-        pairs = (unquote(part).partition("=") for part in file.relative_to(origin).parts[:-1])
-        keys = {key: value.replace(_HIVE_NULL, "") for key, equals, value in pairs if equals}
-        for batch in _parquet_part(file, str(file), keys):
-            names = names or batch.names
-            if odd := sorted(set(names) ^ set(batch.names)):
-                raise TableError(f"{file} and the parts before it differ in {list_names(odd)}")
-            rows = pl.int_range(done + 1, done + batch.cells.height + 1, eager=True)
-            done += len(rows)
-            yield replace(batch, source=source, row_numbers=rows)
-
-
-def _parquet_part(file: Path | IO[bytes], source: str, keys: dict[str, str]) -> Iterator[Table]:
-    if not isinstance(file, Path | io.BufferedReader | io.BufferedRandom):
-        file = io.BytesIO(file.read())
-    try:
-        scan = pl.scan_parquet(file, glob=False, hive_partitioning=False)
-        step = _BATCH_CELLS // max(len(scan.collect_schema()), 1) + 1
-        for start in range(0, scan.select(pl.len()).collect().item(), step):
-            cells = scan.slice(start, step).collect()
-            cells = cells.with_columns(pl.lit(value).alias(key) for key, value in keys.items())
-            rows = pl.int_range(start + 1, start + cells.height + 1, eager=True)
-            yield Table(source, _flattened(cells), rows)
-    except pl.exceptions.PolarsError as error:
-        raise TableError(f"{source} cannot be read as Parquet: {error}") from None
 
 
 def json_batches(text: IO[str], source: str) -> Iterator[Table]:
@@ -78,7 +26,7 @@ def json_batches(text: IO[str], source: str) -> Iterator[Table]:
         if objects.is_empty():
             continue
         try:
-            cells = _flattened(_parse_json(block, objects, rows, source))
+            cells = flattened(_parse_json(block, objects, rows, source))
         except pl.exceptions.PolarsError as error:
             raise TableError(f"{source} cannot be read as JSON lines: {error}") from None
         cells = pl.concat([seen, cells], how="diagonal_relaxed")
@@ -158,7 +106,7 @@ def arff_table(text: str, source: str) -> Table:
     return Table(source, cells, rows, nominal=nominal)
 
 
-def _flattened(cells: pl.DataFrame) -> pl.DataFrame:
+def flattened(cells: pl.DataFrame) -> pl.DataFrame:
     """``{"imu": {"x": 1}}`` becomes the column ``imu.x``."""
     while nested := [name for name, kind in cells.schema.items() if kind == pl.Struct]:
         cells = cells.unnest(nested, separator=".")

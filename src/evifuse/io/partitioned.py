@@ -1,77 +1,22 @@
-"""Parquet as partitions, each of which any process can read alone, and fitting on them."""
+"""Labelled Parquet partitions: a sample of them, their census, and work on each."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
 
 from evifuse.io.categories import with_levels
 from evifuse.io.dataset import Dataset
-from evifuse.io.formats import _HIVE_NULL, _flattened, parquet_files
-from evifuse.io.table import Table, TableError, list_names
+from evifuse.io.parquet import Partition
+from evifuse.io.table import Table
 from evifuse.runtime.cluster import Mapper
 
-_PARTITION_CELLS = 1 << 22
 _SAMPLE_CELLS = 1 << 22
 _MOST_CLASSES = 1_000
-
-
-@dataclass(frozen=True)
-class Partition:
-    """`rows` rows of a file from `start` on. `keys` are the columns that its folders name."""
-
-    file: Path
-    start: int
-    rows: int
-    keys: dict[str, str]
-
-    def read(self) -> Table:
-        try:
-            cells = _scan(self.file).slice(self.start, self.rows).collect()
-        except pl.exceptions.PolarsError as error:
-            raise TableError(f"{self.file} cannot be read as Parquet: {error}") from None
-        cells = cells.with_columns(pl.lit(value).alias(key) for key, value in self.keys.items())
-        numbers = pl.int_range(self.start + 1, self.start + cells.height + 1, eager=True)
-        return Table(str(self.file), _flattened(cells), numbers)
-
-
-def is_parquet(path: Path) -> bool:
-    """Whether this is a folder, or a file that starts as Parquet does."""
-    if not path.is_file():
-        return path.is_dir()
-    with path.open("rb") as file:
-        return file.read(4) == b"PAR1"
-
-
-def partitions(path: Path) -> list[Partition]:
-    """A Parquet file, or a folder of them, in parts of bounded size. Only footers are read."""
-    found: list[Partition] = []
-    names: set[str] = set()
-    for file in parquet_files(path) if path.is_dir() else [path]:
-        pairs = (unquote(part).partition("=") for part in file.relative_to(path).parts[:-1])
-        keys = {key: value.replace(_HIVE_NULL, "") for key, equals, value in pairs if equals}
-        try:
-            own = {*_scan(file).collect_schema(), *keys}
-            rows = _scan(file).select(pl.len()).collect().item()
-        except pl.exceptions.PolarsError as error:
-            raise TableError(f"{file} cannot be read as Parquet: {error}") from None
-        if not rows:
-            continue
-        if odd := sorted(own ^ (names := names or own)):
-            raise TableError(f"{file} and the parts before it differ in {list_names(odd)}")
-        step = _PARTITION_CELLS // len(own) + 1
-        # A worker has a working folder of its own.
-        where = file.absolute()
-        found += [Partition(where, at, min(step, rows - at), keys) for at in range(0, rows, step)]
-    if not found:
-        raise TableError(f"{path} has no rows")
-    return found
 
 
 def sample_table(source: str, parts: Sequence[Partition], label: str, run: Mapper) -> Table:
@@ -157,10 +102,6 @@ class PartitionedDataset:
         readings = pl.DataFrame([*(table.numbers(numeric) if numeric else ()), *states])
         groups = None if self.group is None else table.text(self.group, "group")
         return readings[list(self.columns)], table.text(self.label, "label"), groups
-
-
-def _scan(file: Path) -> pl.LazyFrame:
-    return pl.scan_parquet(file, glob=False, hive_partitioning=False)
 
 
 def _sample(label: str, step: int, part: Partition) -> tuple[Table, set[str]]:

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import IO
 
 from evifuse.io.delimited import delimited_batches
-from evifuse.io.formats import arff_table, excel_table, json_batches, parquet_batches
+from evifuse.io.formats import arff_table, excel_table, json_batches
+from evifuse.io.parquet import MAGIC, parquet_batches
 from evifuse.io.read_options import ReadOptions
 from evifuse.io.streams import as_text, opened, source_name
 from evifuse.io.table import Table, TableError
@@ -70,7 +71,7 @@ def _parsed(
     with opened(origin, source) as file:
         magic = file.read(4)
         file.seek(0)
-        if magic == b"PAR1":
+        if magic == MAGIC:
             yield from parquet_batches(file, source)
         elif magic in _WORKBOOKS:
             yield excel_table(file, source, options)
