@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo live test lint
+.PHONY: bench demo live test lint
 
 demo: .venv/installed
 	$(BIN)/evifuse evaluate examples/landsat.csv --label label --report report.html
@@ -11,6 +11,15 @@ live: .venv/mqtt-installed
 
 test: .venv/dev-installed
 	$(BIN)/pytest
+
+bench: .venv/bench-installed
+	$(BIN)/python benchmarks/features.py
+	$(BIN)/python benchmarks/belief_speed.py
+	$(BIN)/python benchmarks/paper_methods.py
+	$(BIN)/python benchmarks/fusion_speed.py
+	$(BIN)/python benchmarks/network_replay.py
+	$(BIN)/python benchmarks/network_live.py
+	$(BIN)/python benchmarks/scale.py
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
@@ -23,6 +32,11 @@ $(BIN)/python:
 
 .venv/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/bench-installed: benchmarks/requirements.txt .venv/dev-installed
+	$(BIN)/python -m pip install --quiet torch==2.13.0 hpelm
+	$(BIN)/python -m pip install --quiet --no-deps -r benchmarks/requirements.txt
 	touch $@
 
 .venv/mqtt-installed: pyproject.toml | $(BIN)/python

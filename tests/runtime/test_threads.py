@@ -2,8 +2,9 @@ import subprocess
 import sys
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from evifuse.runtime.threads import run_blocks, run_each, thread_count
+from evifuse.runtime.threads import run_blocks, run_each, single_threaded_blas, thread_count
 
 
 def test_blocks_cover_the_rows_in_order_even_when_nested():
@@ -40,3 +41,16 @@ def test_work_is_still_done_while_the_interpreter_exits():
         "atexit.register(lambda: print(sum(run_each(abs, range(9)))))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], timeout=60).strip() == b"36"
+
+
+def test_overlapping_limits_leave_blas_as_it_was():
+    def limits():
+        return {own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas"}
+
+    pytest.importorskip("scipy.linalg")
+    with threadpool_limits(2, "blas"):
+        before, first, second = limits(), single_threaded_blas(), single_threaded_blas()
+        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+        assert limits() == {1}
+        second.__exit__(None, None, None)
+        assert limits() == before

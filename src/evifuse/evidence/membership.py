@@ -53,6 +53,13 @@ class Memberships:
         masses = np.empty((len(self.centres) + 1, len(readings)))
         return masses.T, self._fill(masses, readings, np.arange(len(self.weights)))
 
+    def rows_right(self, X: Floats, y: Ints, spreads: Floats) -> Ints:
+        """How many rows `average` gets right with the widths multiplied by each spread."""
+        right, X = np.zeros(len(spreads), np.int64), np.ascontiguousarray(X)
+        widths = spreads[:, None, None] * self.widths
+        _count_right(X, y, self.centres, widths, self.weights, self.shape == "gaussian", right)
+        return right
+
     def report(self, readings: Floats, frame: Frame) -> tuple[Mass, Floats]:
         """The average mass, and as health the share of the columns' weight that is present."""
         masses, weight = self.average(readings)
@@ -83,6 +90,29 @@ def report_all(
             raise ValueError(f"expected memberships of shape {(len(frame), len(own))}")
         health[s] = part._health(part._fill(masses[s], X, columns.take(own)))
     return Mass.from_singletons(frame, masses.transpose(2, 0, 1), check=False), health.T
+
+
+@kernel
+def _count_right(
+    X: Floats,
+    y: Ints,
+    centres: Floats,
+    widths: Floats,
+    weights: Floats,
+    gaussian: bool,
+    right: Ints,
+) -> None:
+    columns, choice = np.arange(X.shape[1]), np.empty(len(X), np.int64)
+    masses, top = np.empty((len(centres) + 1, len(X))), np.empty(len(X))
+    for trial in range(len(widths)):
+        _average(X, columns, centres, widths[trial], weights, gaussian, masses, top)
+        top.fill(-1.0)
+        for k in range(len(centres)):
+            for r in range(len(X)):
+                choice[r] = k if masses[k, r] > top[r] else choice[r]
+                top[r] = max(top[r], masses[k, r])
+        for r in range(len(X)):
+            right[trial] += choice[r] == y[r]
 
 
 @kernel

@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.validation import check_is_fitted
 
 from evifuse.belief import Frame, Mass, conflict
 from evifuse.evidence.calibration import most_probable
@@ -16,7 +15,7 @@ from evifuse.models.assessment import Assessment, Reports
 from evifuse.models.learning import Classifier
 from evifuse.models.sensors import SensorColumns, column_names, resolve_sensors
 from evifuse.runtime.arrays import Floats, Ints
-from evifuse.runtime.threads import run_blocks
+from evifuse.runtime.threads import run_blocks, single_threaded_blas
 
 Result = TypeVar("Result")
 Fusion = Callable[[Floats], tuple[Mass, Floats | None]]
@@ -157,10 +156,6 @@ class SensorClassifier(Classifier):
             )
         return categories | {j: [] for j in texts.keys() - used.keys()}
 
-    def _check_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():  # Spares a single row the cost of building the tags.
-            check_is_fitted(self)
-
     def _by_block(self, X: Any, work: Callable[[Floats], Result]) -> list[Result]:
         self._check_fitted()
         return self._over_rows(self._readings(X), work)
@@ -169,4 +164,7 @@ class SensorClassifier(Classifier):
         """Run `work` on blocks of rows, which bounds memory and uses every core."""
         numbers_per_row = X.shape[1] + len(self.sensors_) * (len(self.classes_) + 1)
         block = min(max(2_000_000 // numbers_per_row, 256), self._most_block_rows)
-        return run_blocks(lambda rows: work(X[rows]), len(X), block)
+        if len(X) <= 16:  # Too few for BLAS to start threads, and limiting it has a cost.
+            return [work(X)]
+        with single_threaded_blas():
+            return run_blocks(lambda rows: work(X[rows]), len(X), block)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.validation import check_is_fitted
 
 from evifuse.evidence.calibration import most_probable
 from evifuse.evidence.elm import ACTIVATIONS, HiddenLayer, Machine, RidgeSums
@@ -49,7 +48,7 @@ class ELMClassifier(Incremental):
 
     def predict_proba(self, X: Any) -> Floats:
         """Calibrated probabilities, shape (rows, classes)."""
-        check_is_fitted(self, "machine_")
+        self._check_fitted()
         return self.machine_.probabilities(self._readings(X))
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -57,6 +56,9 @@ class ELMClassifier(Incremental):
         choice = most_probable(self.predict_proba(X))
         labels: NDArray[Any] = self.classes_[choice]
         return labels
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "machine_")
 
     def _check_settings(self) -> None:
         check_count("n_hidden", self.n_hidden)

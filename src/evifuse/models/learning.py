@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
 from evifuse.models.inputs import (
     all_or_nothing,
@@ -26,6 +27,7 @@ from evifuse.models.inputs import (
 )
 from evifuse.models.sampling import Reservoir, row_keys, sample_rows
 from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.threads import single_threaded_blas
 
 
 class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -46,7 +48,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         groups : array-like of shape (rows,), optional
             Rows that validation inside the training data keeps together: a run, a subject, a day.
         """
-        with all_or_nothing(self):
+        with all_or_nothing(self), single_threaded_blas():
             X, y = self._begin(X, y)
             groups, seed = check_groups(X, groups), seed_of(self.random_state)
             sample = X, y, groups
@@ -77,6 +79,13 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def _readings(self, X: Any, *, reset: bool = False) -> Floats:
         return check_readings(self, X, reset=reset)
+
+    @abstractmethod
+    def __sklearn_is_fitted__(self) -> bool: ...
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():  # Spares a single row the cost of building the tags.
+            check_is_fitted(self)
 
     def _sample_size(self, columns: int, classes: int) -> float:
         return inf
@@ -111,7 +120,7 @@ class Incremental(Classifier):
         The statistics cover every row so far. What needs validation is chosen again, on a bounded
         sample, whenever the rows have grown by a twentieth; after `fit` or `load` it is kept.
         """
-        with all_or_nothing(self):
+        with all_or_nothing(self), single_threaded_blas():
             if started := hasattr(self, "statistics_"):
                 if classes is not None and set(classes) != set(self.classes_):
                     raise ValueError(f"classes must stay as they were, {self.classes_.tolist()}")

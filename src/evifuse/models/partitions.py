@@ -19,6 +19,7 @@ from evifuse.models.inputs import (
 from evifuse.models.learning import Classifier, Incremental
 from evifuse.models.sampling import row_keys, sample_rows
 from evifuse.runtime.arrays import Ints
+from evifuse.runtime.threads import single_threaded_blas
 
 Model = TypeVar("Model", bound=Classifier)
 # Runs `work(index, X, y, groups)` on each partition, anywhere, and yields the results in order.
@@ -41,7 +42,7 @@ def fit_partitions(model: Model, over: MapPartitions) -> Model:
     seed, most = seed_of(model.random_state), model._sample_size(tallies[0][1], len(classes))
     drawn = [part for part in over(partial(_draw, classes, counts, starts, seed, most)) if part]
     readings, labels, groups = zip(*drawn, strict=True)
-    with all_or_nothing(model):
+    with all_or_nothing(model), single_threaded_blas():
         X, y = model._begin(_join(readings), np.concatenate(labels))
         runs = None if groups[0] is None else check_groups(X, np.concatenate(groups))
         model._fit(X, y, runs, np.random.default_rng(seed))

@@ -131,19 +131,18 @@ class RDSRCClassifier(SensorClassifier, Incremental):
         weights /= weights.sum() or 1.0
         return scores, Memberships(self.membership, moments.centres, moments.spreads, weights)
 
-    def _try_spreads(self, X: Floats, y: Ints, train: Ints, held_out: Ints) -> list[int]:
+    def _try_spreads(self, X: Floats, y: Ints, train: Ints, held_out: Ints) -> Ints:
         """How many held-out rows each spread gets right. Self-combination keeps the winner."""
         _, unit = self._learn(self._statistics(seen := X[train], y[train]), seen, y[train])
-        X, y, right = X[held_out], y[held_out], []
+        X, y = X[held_out], y[held_out]
+        if not self.credibility:
+            return unit.rows_right(X, y, np.array(SPREADS))
+        right = []
         for spread in SPREADS:
             memberships = replace(unit, widths=unit.widths * spread)
-            if self.credibility:
-                reports = self._report(X, self._parts(memberships))
-                scores = self._average(reports, memberships).class_beliefs()
-            else:
-                scores = memberships.average(X)[0][:, :-1]
-            right.append(int((scores.argmax(1) == y).sum()))
-        return right
+            average = self._average(self._report(X, self._parts(memberships)), memberships)
+            right.append((average.class_beliefs().argmax(1) == y).sum())
+        return np.array(right)
 
     def _report(self, X: Floats, evidence: Sequence[Any] | None = None) -> Reports:
         parts: Sequence[Any] = evidence or self.evidence_

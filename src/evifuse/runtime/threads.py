@@ -1,6 +1,7 @@
 """Run work on blocks of rows in a thread pool that survives nesting and fork."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -28,8 +29,11 @@ def run_each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Resu
 
     One call owns the pool at a time. A nested or concurrent call runs in its own thread alone.
     """
-    if len(items) < 2 or (threads := thread_count()) < 2 or not _busy.acquire(blocking=False):
+    if len(items) < 2:
         return [work(item) for item in items]
+    if (threads := thread_count()) < 2 or not _busy.acquire(blocking=False):
+        with single_threaded_blas():
+            return [work(item) for item in items]
     results: list[Any] = [None] * len(items)
     queue = list(enumerate(items))[::-1]
 
@@ -64,9 +68,22 @@ def run_blocks(work: Callable[[slice], Result], rows: int, block: int) -> list[R
 
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
-    """Keep BLAS from starting threads that would compete with ours."""
-    with _native_libraries().limit(limits=1, user_api="blas"):
+    """Keep BLAS from starting threads, which compete with ours and crawl on a busy machine.
+
+    The limit is the whole process's, so the first to come sets it and the last to go lifts it.
+    """
+    global _blas_users, _blas_limit
+    with _blas_lock:
+        if not _blas_users:
+            _blas_limit = _native_libraries().limit(limits=1, user_api="blas")
+        _blas_users += 1
+    try:
         yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if not _blas_users:
+                _blas_limit.restore_original_limits()
 
 
 def _pop_all(queue: list[Item]) -> Iterator[Item]:
@@ -77,8 +94,12 @@ def _pop_all(queue: list[Item]) -> Iterator[Item]:
             return
 
 
-@cache
 def _native_libraries() -> Any:
+    return _controller("scipy.linalg" in sys.modules)  # SciPy brings a BLAS of its own.
+
+
+@cache
+def _controller(with_scipy: bool) -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
@@ -90,11 +111,13 @@ def _pool(workers: int) -> ThreadPoolExecutor:
 
 
 def _forget_threads() -> None:
-    global _busy
-    _busy = threading.Lock()
+    global _busy, _blas_lock
+    _busy, _blas_lock = threading.Lock(), threading.Lock()
     _pool.cache_clear()
 
 
-_busy = threading.Lock()
+_busy, _blas_lock = threading.Lock(), threading.Lock()
+_blas_users = 0
+_blas_limit: Any = None
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_threads)

@@ -23,7 +23,7 @@ from evifuse.models.inputs import feature_names
 from evifuse.models.sensors import SensorColumns
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.options import check_choice, check_positive
-from evifuse.runtime.threads import run_each, single_threaded_blas
+from evifuse.runtime.threads import run_each
 
 MOST_ROWS = 50_000
 
@@ -60,7 +60,7 @@ class FusionClassifier(SensorClassifier):
     """
 
     evidence_: list[LearnedEvidence]
-    _most_block_rows = 1024
+    _most_block_rows = 512
 
     def __init__(
         self,
@@ -172,18 +172,17 @@ class FusionClassifier(SensorClassifier):
         folds, self.n_rows_used_ = inner_folds(y, groups, 3, rng), len(y)
         centre_rng, *sensor_rngs = rng.spawn(1 + len(self.sensors_))
         readings = [X[:, columns] for columns in self.sensors_.values()]
-        with single_threaded_blas():
-            jobs = list(zip(self.sensors_, readings, sensor_rngs, strict=True))
-            learned = run_each(lambda job: self._learn(*job, y, folds), jobs)
-            evidence, contour, health, features = zip(*learned, strict=True)
-            self.twins_ = Twins.find(readings, list(features), np.array(health), y)
-            self.feature_owner_ = np.repeat(
-                np.arange(len(features)), [len(own) * bool(self.joint) for own in features]
-            )
-            stacked = np.concatenate(features)[: len(self.feature_owner_)]
-            bank = View(np.array(contour), np.array(health), stacked, self.feature_owner_)
-            drills = Drills(self.twins_.merge(bank), y)
-            self.centre_, trial = Centre.fit(drills, folds, bool(self.joint), centre_rng)
+        jobs = list(zip(self.sensors_, readings, sensor_rngs, strict=True))
+        learned = run_each(lambda job: self._learn(*job, y, folds), jobs)
+        evidence, contour, health, features = zip(*learned, strict=True)
+        self.twins_ = Twins.find(readings, list(features), np.array(health), y)
+        self.feature_owner_ = np.repeat(
+            np.arange(len(features)), [len(own) * bool(self.joint) for own in features]
+        )
+        stacked = np.concatenate(features)[: len(self.feature_owner_)]
+        bank = View(np.array(contour), np.array(health), stacked, self.feature_owner_)
+        drills = Drills(self.twins_.merge(bank), y)
+        self.centre_, trial = Centre.fit(drills, folds, bool(self.joint), centre_rng)
         trust = (trial.health * trial.outcome.agreement)[self.twins_.voice]
         self.assurance_ = Assurance.of(trial.outcome.proba.T, trust.T, trial.y, trial.untouched)
         self.evidence_ = list(evidence)
