@@ -9,6 +9,7 @@ from sklearn.datasets import load_iris
 
 from evifuse import APDISelector, DSETClassifier, ELMClassifier, RDSRCClassifier, load, save
 from evifuse.io.atomic import replacing
+from evifuse.models.fusion.network import Network
 
 X, y = load_iris(return_X_y=True, as_frame=True)
 y = y.map({0: "01", 1: "NA", 2: "é"})
@@ -85,6 +86,38 @@ def test_foreign_arrays_are_refused(path, array):
     rewrite(path, lambda name, old: npy(array) if "npy" in name else old)
     with pytest.raises(ValueError, match="not a valid evifuse model"):
         load(path)
+
+
+def test_arrays_in_the_other_byte_order_give_the_same_model(path):
+    def swapped(name, old):
+        if "npy" not in name:
+            return old
+        array = np.load(io.BytesIO(old))
+        return npy(array.astype(array.dtype.newbyteorder()))
+
+    expected = load(path).predict_proba(X)
+    rewrite(path, swapped)
+    np.testing.assert_array_equal(load(path).predict_proba(X), expected)
+
+
+@pytest.mark.parametrize(
+    ("model", "attribute", "kept"),
+    [
+        (APDISelector(), "feature_names_in_", [0, 1, 2]),
+        (ELMClassifier(), "feature_names_in_", [0, 1, 2, 2]),
+        (RDSRCClassifier(spread=2.0), "apdi_", [0, 1, 2]),
+    ],
+)
+def test_attributes_that_do_not_match_the_columns_are_refused(model, attribute, kept, tmp_path):
+    setattr(model.fit(X, y), attribute, getattr(model, attribute)[kept])
+    save(model, tmp_path / "model")
+    with pytest.raises(ValueError, match="not a valid evifuse model"):
+        load(tmp_path / "model")
+
+
+def test_a_part_with_no_classes_is_refused():
+    with pytest.raises(ValueError, match="Network has no classes"):
+        Network(np.zeros((2, 3)), np.zeros((2, 3)), np.zeros((0, 3)))
 
 
 def test_only_known_classes_are_built(path):

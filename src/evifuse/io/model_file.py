@@ -14,6 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 from evifuse.io import foreign
 from evifuse.io.atomic import replacing
 from evifuse.io.codec import ESTIMATORS, Arrays, decode, encode
+from evifuse.models.base import SensorClassifier
+from evifuse.models.inputs import feature_names
 from evifuse.models.part import SensorPart
 from evifuse.runtime.extras import MissingExtraError
 
@@ -83,7 +85,9 @@ def _read_arrays(archive: zipfile.ZipFile) -> Arrays:
     for name in archive.namelist():
         if name.endswith(".npy"):
             with archive.open(name) as member:
-                arrays[name[:-4]] = np.lib.format.read_array(member, allow_pickle=False)
+                array = np.lib.format.read_array(member, allow_pickle=False)
+            # Kernels take only this machine's byte order.
+            arrays[name[:-4]] = array.astype(array.dtype.newbyteorder("="), copy=False)
     return arrays
 
 
@@ -92,6 +96,10 @@ def _checked(model: Any) -> Any:
     if isinstance(model, SensorPart):
         model.evidence.report(np.zeros((1, len(model.columns))), model.frame)
         return model
+    if not len(names := feature_names(model)) == len(set(names)) == model.n_features_in_:
+        raise ValueError("it does not name each column once")
+    if isinstance(model, SensorClassifier):
+        model.sensor_summary()
     row = np.zeros((1, model.n_features_in_))
     with warnings.catch_warnings(action="ignore"):  # The row has no column names.
         if not hasattr(model, "predict_proba"):

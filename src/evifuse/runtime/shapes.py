@@ -19,4 +19,6 @@ def check_shapes(owner: object, **patterns: str) -> dict[str, int]:
             and all(sizes.setdefault(a, n) == n for a, n in zip(axes, array.shape, strict=True))
         ):
             raise ValueError(f"{type(owner).__name__}.{name} is not an array of shape ({pattern})")
+    if sizes.get("classes") == 0:
+        raise ValueError(f"{type(owner).__name__} has no classes")
     return sizes
