@@ -162,15 +162,12 @@ def spread_search():
             partial(RDSRCClassifier(random_state=0).fit, X, y),
             lambda X=X, y=y: RDSRCClassifier(spread=2.5).fit(X, y).predict(X),
         )
-        print(
-            f"RDSRC's spread search on {rows:,} rows costs {searched / plain:.1f} plain fits and predictions"
-        )
+        print(f"Spread search on {rows:,} rows: {searched / plain:.1f} plain fits and predictions")
 
 
 def growth():
-    print(
-        "\ncost of ten times the...   fit: rows sensors classes   predict: rows sensors classes   2 threads"
-    )
+    times = "rows sensors classes"
+    print(f"\ncost of ten times the...   fit: {times}   predict: {times}   2 threads")
     shapes = [(2000, 4, 3), (20_000, 4, 3), (2000, 40, 3), (2000, 4, 30)]
     for name in models({}):
         costs = []
