@@ -144,14 +144,15 @@ def _extremes(layout: Layout, costs: Floats) -> tuple[Floats, Floats]:
     if layout.kind == "singletons":
         return np.vstack([costs, costs.min(axis=0)]), np.vstack([costs, costs.max(axis=0)])
     check_size(layout.size, layout.classes)
-    if (steps := int(np.count_nonzero(layout.members)) * costs.shape[1]) > _MAX_COMPARISONS:
+    members = layout.members
+    if (steps := int(np.count_nonzero(members)) * costs.shape[1]) > _MAX_COMPARISONS:
         raise TooLargeError(
             f"bounding {costs.shape[1]:,} acts' costs on {layout.size:,} focal sets takes "
             f"{steps:,} comparisons, and the limit is {_MAX_COMPARISONS:,}; use fewer acts, or "
             "decide by the pignistic criterion"
         )
     least, most = (np.full((layout.size, costs.shape[1]), x) for x in (np.inf, -np.inf))
-    _bound(layout.members, np.ascontiguousarray(costs), least, most)
+    _bound(members, np.ascontiguousarray(costs), least, most)
     if layout.masks[0] == 0:
         least[0] = most[0] = 0
     return least, most
