@@ -3,17 +3,21 @@
 import time
 from collections.abc import Callable
 
+# OpenMP and BLAS threads spin for some milliseconds after a call, on cores that the next needs.
+_BURST_SECONDS = 0.03
+
 
 def best_seconds(*calls: Callable[[], object], budget: float = 1.0) -> list[float]:
-    """Each call's best time. The calls take turns, so that a busy moment hits them alike."""
+    """Each call's best time. They take turns in bursts, so that a busy moment hits them alike."""
     best = [float("inf")] * len(calls)
     for call in calls:
         call()
     deadline, rounds = time.perf_counter() + budget, 0
-    while rounds < 3 or time.perf_counter() < deadline:
+    while rounds < 2 or time.perf_counter() < deadline:
         rounds += 1
         for index, call in enumerate(calls):
-            start = time.perf_counter()
-            call()
-            best[index] = min(best[index], time.perf_counter() - start)
+            end = (now := time.perf_counter()) + _BURST_SECONDS
+            while (start := now) < end:
+                call()
+                best[index] = min(best[index], (now := time.perf_counter()) - start)
     return best

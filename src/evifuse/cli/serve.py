@@ -92,6 +92,7 @@ def serve(
         notice(f"Fusing {prefix}/evidence/SENSOR/ENTITY, with the journal {journal_path}.")
         server = Server(centre, journal, connection, topics, mqtt.RefusalLog())
         gc.freeze()  # A full collection would walk every loaded library, and delay decisions.
+        gc.set_threshold(2_000)  # Many short pauses, not a few long ones.
         batches = server.run(mqtt.stop_on_signals())
         if sys.stdout.isatty():
             show_live(batches, centre, status)

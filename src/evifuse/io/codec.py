@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+import evifuse
 from evifuse.belief import Frame
 from evifuse.evidence.distance_masses import AllStatistics, DistanceEvidence, SensorStatistics
 from evifuse.evidence.distances import NearestRows, ToMean
@@ -21,12 +22,8 @@ from evifuse.evidence.readers import Categories, Components, Measurements, Proba
 from evifuse.evidence.scorers import UserModel
 from evifuse.evidence.statistics import ClassMoments, ClassScatter
 from evifuse.io import foreign
-from evifuse.models.dset import DSETClassifier
-from evifuse.models.eknn import EvidentialKNNClassifier
-from evifuse.models.elm import ELMClassifier
 from evifuse.models.fusion.assurance import Assurance, Record
 from evifuse.models.fusion.centre import Centre
-from evifuse.models.fusion.classifier import FusionClassifier
 from evifuse.models.fusion.factors import Factors
 from evifuse.models.fusion.network import Network
 from evifuse.models.fusion.pooling import Pool
@@ -35,23 +32,18 @@ from evifuse.models.fusion.trees import Trees
 from evifuse.models.fusion.view import Twins
 from evifuse.models.fusion.vote import Vote
 from evifuse.models.part import SensorPart
-from evifuse.models.rdsrc import RDSRCClassifier
-from evifuse.models.selection import APDISelector
 
 Arrays = dict[str, Any]
 
 # These names, and the names of the classes' fields, are part of the file format.
-ESTIMATORS: dict[str, Any] = {
-    cls.__name__: cls
-    for cls in (
-        APDISelector,
-        DSETClassifier,
-        ELMClassifier,
-        EvidentialKNNClassifier,
-        FusionClassifier,
-        RDSRCClassifier,
-    )
-}
+ESTIMATORS = (
+    "APDISelector",
+    "DSETClassifier",
+    "ELMClassifier",
+    "EvidentialKNNClassifier",
+    "FusionClassifier",
+    "RDSRCClassifier",
+)
 PARTS: dict[str, Any] = {
     cls.__name__: cls
     for cls in (
@@ -90,6 +82,12 @@ PARTS: dict[str, Any] = {
         Vote,
     )
 }
+
+
+def is_estimator(value: object) -> bool:
+    """Whether this is one of our own estimators, and no subclass. Each is imported when needed."""
+    kind = type(value)
+    return kind.__name__ in ESTIMATORS and getattr(evifuse, kind.__name__) is kind
 
 
 def encode(value: Any, arrays: Arrays, place: str = "model") -> Any:
@@ -135,7 +133,7 @@ def encode(value: Any, arrays: Arrays, place: str = "model") -> Any:
         case _ if PARTS.get(kind) is type(value) and is_dataclass(value):
             state = {field.name: getattr(value, field.name) for field in fields(value)}
             return {"part": kind, "fields": named(state)}
-        case _ if ESTIMATORS.get(kind) is type(value):
+        case _ if is_estimator(value):
             learned = {name: item for name, item in vars(value).items() if _is_learned(name)}
             settings = named(value.get_params(deep=False))
             return {"estimator": kind, "settings": settings, "learned": named(learned)}
@@ -181,7 +179,7 @@ def decode(data: Any, arrays: Arrays) -> Any:
         case {"estimator": str(kind), "settings": dict(settings), "learned": dict(learned)} if (
             kind in ESTIMATORS and all(map(_is_learned, learned))
         ):
-            estimator = ESTIMATORS[kind](**named(settings))
+            estimator = getattr(evifuse, kind)(**named(settings))
             vars(estimator).update(named(learned))
             return estimator
     raise ValueError(f"it holds the unknown entry {str(data)[:60]}")

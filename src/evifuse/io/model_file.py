@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from evifuse.io import foreign
 from evifuse.io.atomic import replacing
-from evifuse.io.codec import ESTIMATORS, Arrays, decode, encode
+from evifuse.io.codec import ESTIMATORS, Arrays, decode, encode, is_estimator
 from evifuse.models.base import SensorClassifier
 from evifuse.models.inputs import feature_names
 from evifuse.models.part import SensorPart
@@ -31,7 +31,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     ValueError
         If the model holds something that is not data, such as a callable. The message names it.
     """
-    if type(model) in ESTIMATORS.values():
+    if is_estimator(model):
         check_is_fitted(model)
     elif type(model) is not SensorPart:
         raise ValueError(f"save takes one of {', '.join(ESTIMATORS)}; got {type(model).__name__}")

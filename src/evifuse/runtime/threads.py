@@ -72,10 +72,12 @@ def single_threaded_blas() -> Iterator[None]:
 
     The limit is the whole process's, so the first to come sets it and the last to go lifts it.
     """
-    global _blas_users, _blas_limit
+    global _blas_users
     with _blas_lock:
         if not _blas_users:
-            _blas_limit = _native_libraries().limit(limits=1, user_api="blas")
+            _blas_threads[:] = [(blas, blas.get_num_threads()) for blas in _blas_libraries()]
+            for blas, _ in _blas_threads:
+                blas.set_num_threads(1)
         _blas_users += 1
     try:
         yield
@@ -83,7 +85,8 @@ def single_threaded_blas() -> Iterator[None]:
         with _blas_lock:
             _blas_users -= 1
             if not _blas_users:
-                _blas_limit.restore_original_limits()
+                for blas, threads in _blas_threads:
+                    blas.set_num_threads(threads)
 
 
 def _pop_all(queue: list[Item]) -> Iterator[Item]:
@@ -94,15 +97,15 @@ def _pop_all(queue: list[Item]) -> Iterator[Item]:
             return
 
 
-def _native_libraries() -> Any:
-    return _controller("scipy.linalg" in sys.modules)  # SciPy brings a BLAS of its own.
+def _blas_libraries() -> Any:
+    return _loaded_blas("scipy.linalg" in sys.modules)  # SciPy brings a BLAS of its own.
 
 
 @cache
-def _controller(with_scipy: bool) -> Any:
+def _loaded_blas(with_scipy: bool) -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @cache
@@ -118,6 +121,6 @@ def _forget_threads() -> None:
 
 _busy, _blas_lock = threading.Lock(), threading.Lock()
 _blas_users = 0
-_blas_limit: Any = None
+_blas_threads: list[tuple[Any, int]] = []
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_threads)

@@ -15,7 +15,7 @@ from evifuse.runtime.arrays import Bools, Floats
 from evifuse.runtime.threads import run_blocks
 
 MAX_VALUES = 2**28
-_BLOCK_VALUES = 2**16  # A block's temporaries stay in cache.
+_BLOCK_VALUES = 2**17  # A block's temporaries stay in cache.
 
 
 def by_rows(

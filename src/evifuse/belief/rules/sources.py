@@ -14,7 +14,7 @@ from evifuse.belief.layout import Layout, union
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.threads import run_blocks
 
-BLOCK_VALUES = 2**20
+BLOCK_VALUES = 2**19
 _JOINED_VALUES = 2**18  # Separate sources are joined a block at a time, which should stay in cache.
 MAX_ROW_VALUES = 2**27
 NO_ROWS = np.zeros(0, dtype=np.int64)

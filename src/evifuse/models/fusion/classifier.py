@@ -60,7 +60,7 @@ class FusionClassifier(SensorClassifier):
     """
 
     evidence_: list[LearnedEvidence]
-    _most_block_rows = 512
+    _most_block_rows = 2048
 
     def __init__(
         self,
