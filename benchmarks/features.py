@@ -48,7 +48,8 @@ pl.DataFrame({"prediction": proba.argmax(1), "confidence": proba.max(1)}).write_
 class HPELM:
     def fit(self, X, y):
         with redirect_stdout(io.StringIO()):
-            self.machine = hpelm.ELM(X.shape[1], int(y.max()) + 1)
+            # Its default batch of 1,000 rows fits six times slower.
+            self.machine = hpelm.ELM(X.shape[1], int(y.max()) + 1, batch=10_000)
             self.machine.add_neurons(150, "tanh")
             self.machine.train(X, np.eye(y.max() + 1)[y], "c")
         return self
@@ -105,7 +106,7 @@ def from_python():
                 rows,
                 label,
                 1 if slow else 2,
-                *(once if slow or rows > 1000 else best_seconds)(*fits),
+                *(once if slow else best_seconds)(*fits),
             )
         model.fit(X[:2000], y[:2000]), peer.fit(X[:2000], y[:2000])
         # A million rows would take stacking a quarter of a minute, and EkNN longer still.
