@@ -79,7 +79,8 @@ def part_for(model: SensorClassifier | SensorPart, sensor: str | None) -> Sensor
     for part in parts:
         if part.sensor == sensor or (sensor is None and len(parts) == 1):
             return part
-    raise ValueError(f"choose a sensor among {', '.join(part.sensor for part in parts)}")
+    wrong = "" if sensor is None else f"there is no sensor {sensor!r}; "
+    raise ValueError(f"{wrong}choose a sensor among {', '.join(part.sensor for part in parts)}")
 
 
 def _short(value: float, digits: int) -> float:
