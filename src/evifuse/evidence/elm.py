@@ -59,7 +59,7 @@ class HiddenLayer:
 
     @classmethod
     def draw(cls, X: Floats, nodes: int, activation: str, rng: np.random.Generator) -> Self:
-        moments = ClassMoments.of(X, np.zeros(len(X), np.int64), 1)
+        moments = ClassMoments.of_columns(X)
         centre, scale = moments.overall_mean, moments.varies / moments.overall_sd
         width = max(int(moments.varies.sum()), 1)
         weights = np.zeros((nodes + 1, X.shape[1] + 2))

@@ -69,7 +69,7 @@ class HealthMonitor:
 
         They so allow for the shift to a new day or subject, if the other rows are one.
         """
-        moments = ClassMoments.of(columns.T, np.zeros(len(y), np.int64), 1)
+        moments = ClassMoments.of_columns(columns.T)
         mean, scale = moments.overall_mean, moments.varies / moments.overall_sd
         # With a state for every row, no scatter would be left, and any new row would look odd.
         count = min(_STATES, len(y) // _ROWS_PER_STATE)

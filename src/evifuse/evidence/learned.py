@@ -10,7 +10,7 @@ from evifuse.belief import Frame, Mass
 from evifuse.evidence.health import BROKEN
 from evifuse.evidence.likelihoods import Calibration
 from evifuse.evidence.readers import Categories, Measurements, Probabilities, Reader, Silent
-from evifuse.evidence.scorers import Folds, fit_user_model, match_classes
+from evifuse.evidence.scorers import Folds, fit_user_model, frame_order, match_classes
 from evifuse.runtime.arrays import Bools, Floats, Ints
 
 
@@ -77,7 +77,7 @@ def _fit_reader(
     classes, positions = list(frame), np.arange(len(frame))
     if isinstance(kind, list):
         found = match_classes(kind, classes)
-        reader = Probabilities(np.argsort(found)[(found < 0).sum() :])
+        reader = Probabilities(frame_order(found))
         scores, health, _ = reader.read(readings)
         if np.mean(health > BROKEN if len(y) else 1) < 0.5:
             raise ValueError("most of its rows are not probabilities that sum to 1")

@@ -93,7 +93,7 @@ def fit_user_model(
 
     final = estimator.estimator if frozen else fitted(np.arange(len(readings)))
     positions = match_classes(final.classes_, classes)
-    order = np.argsort(positions)[(positions < 0).sum() :]
+    order = frame_order(positions)
     model = UserModel(final, names, means, order)
     if frozen:
         return model, model.scores(readings)
@@ -142,6 +142,11 @@ def match_classes(own: Any, classes: list[Any]) -> Ints:
             f"{[str(label) for label in classes]}"
         )
     return found
+
+
+def frame_order(positions: Ints) -> Ints:
+    """From `match_classes`: the source's columns that the frame has, in the frame's order."""
+    return np.argsort(positions)[(positions < 0).sum() :]
 
 
 def log_probabilities(probabilities: Floats) -> Floats:

@@ -40,6 +40,11 @@ class ClassMoments:
         first, *rest = run_blocks(of_block, len(X), 32_768)
         return sum(rest, first)
 
+    @classmethod
+    def of_columns(cls, X: Floats) -> "ClassMoments":
+        """The moments of all rows as one class."""
+        return cls.of(X, np.zeros(len(X), np.int64), 1)
+
     def __add__(self, other: Self) -> Self:
         count, mean, step, weight = _merge(self.count, self.mean, other.count, other.mean)
         squares = self.squares + other.squares + weight * step**2

@@ -53,5 +53,5 @@ def corrupt(
 
 
 def _spread(healthy: Floats) -> Floats:
-    moments = ClassMoments.of(healthy, np.zeros(len(healthy), np.int64), 1)
+    moments = ClassMoments.of_columns(healthy)
     return moments.overall_sd * moments.varies

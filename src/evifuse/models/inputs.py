@@ -20,7 +20,6 @@ from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.jit import kernel
 from evifuse.runtime.threads import run_blocks
 
-# Readings are clipped to this size, so that their squares stay finite.
 _LARGEST = 1e100
 
 
@@ -52,6 +51,11 @@ def check_readings(estimator: Any, X: Any, *, reset: bool) -> Floats:
             f"row {row}, column {feature_names(estimator)[column]!r} is infinite; "
             "use NaN for a missing reading"
         )
+    return clip_readings(readings)
+
+
+def clip_readings(readings: Floats) -> Floats:
+    """Bound the readings, so that their squares stay finite."""
     return np.clip(readings, -_LARGEST, _LARGEST)
 
 

@@ -14,6 +14,7 @@ from evifuse.belief import Mass
 from evifuse.belief.layout import singletons
 from evifuse.models.assessment import Assessment, Reports
 from evifuse.models.base import SensorClassifier
+from evifuse.models.inputs import clip_readings
 from evifuse.network.entity import Entity
 from evifuse.network.intake import OWN_MASS, READINGS, SINGLETONS, UNAVAILABLE, Evidence, Intake
 from evifuse.network.messages import Decision
@@ -124,7 +125,7 @@ class Judge:
         if intake.joint or raw.any():
             readings = np.full((len(held), len(part.columns)), np.nan)
             if raw.any():
-                readings[raw] = np.clip(_numbers(held, raw), -1e100, 1e100)
+                readings[raw] = clip_readings(_numbers(held, raw))
             if intake.joint:
                 mass, health, features = part.evidence.observe(readings, frame)  # type: ignore[attr-defined]
             else:
