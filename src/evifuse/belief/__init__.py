@@ -1,5 +1,6 @@
 """Belief functions: frames, masses, rules, corrections, measures and decisions."""
 
+from evifuse.belief import one_pass
 from evifuse.belief.conditioning import condition, decombine
 from evifuse.belief.decisions.acts import decide, expected_costs, interval_dominance
 from evifuse.belief.decisions.measures import deng_entropy, nonspecificity, strife
@@ -39,6 +40,7 @@ __all__ = [
     "interval_dominance",
     "jousselme",
     "nonspecificity",
+    "one_pass",
     "plausibility_transform",
     "strife",
     "support",

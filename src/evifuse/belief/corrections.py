@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evifuse.belief.arrays.batch import batch_shape, spread
+from evifuse.belief.arrays.memory import recycled
 from evifuse.belief.arrays.rows import by_rows, checked_shares, require
 from evifuse.belief.container import MassContainer
 from evifuse.belief.errors import TotalConflictError
+from evifuse.belief.kernels import mixtures
 from evifuse.belief.kernels.tiles import kernel_for, reads, writes
 from evifuse.belief.layout import Layout
 from evifuse.belief.transfers import Change, transfer
@@ -17,18 +19,31 @@ from evifuse.runtime.arrays import Floats
 
 ByContext = ArrayLike | Mapping[Any, ArrayLike]
 ALL_EMPTY = "total conflict{}: all the mass is on the empty set"
-_MANY_VALUES = 2**18
+_MANY_VALUES = 2**12
 
 
 def discount(values: Floats, reliability: ArrayLike) -> Floats:
     """Scale every mass, and give the frame what is left."""
+    if values.size >= _MANY_VALUES and values.flags.c_contiguous:
+        return discount_rows(values, reliability)[0]
     share = checked_shares(reliability, "reliability")[..., None]
-    shape = batch_shape(values.shape[:-1], share.shape[:-1])
-    if values.size >= _MANY_VALUES and values.flags.c_contiguous and shape == values.shape[:-1]:
-        return by_rows(_discount, values, spread(share, (*shape, 1)), each=values.shape[-1:])
+    batch_shape(values.shape[:-1], share.shape[:-1])
     discounted = values * share  # Keeps the memory order.
     discounted[..., -1:] += 1 - share
     return discounted
+
+
+def discount_rows(
+    values: Floats, reliability: ArrayLike, *, check: bool = False
+) -> tuple[Floats, int]:
+    """`discount` on all threads. With `check`, also whether the masses are in doubt."""
+    share = checked_shares(reliability, "reliability")
+    shape, columns = batch_shape(values.shape[:-1], share.shape), values.shape[-1]
+    table = np.ascontiguousarray(spread(values, (*shape, columns))).reshape(-1, columns)
+    out = recycled(*table.shape)
+    kept = spread(share, shape).reshape(-1)
+    doubts = mixtures.discount.run(*table.shape, table, kept, check, out)
+    return out.reshape(*shape, columns), doubts
 
 
 def reinforce(values: Floats, amount: ArrayLike) -> Floats:
@@ -62,15 +77,6 @@ def normalised(layout: Layout, values: Floats) -> Floats:
     scaled = by_rows(_normalise, values, each=(layout.size,))
     require(scaled[..., 0] == 0, ALL_EMPTY, TotalConflictError)
     return scaled
-
-
-@kernel_for(reads(2).copy(layout="C"), reads(2), writes(2).copy(layout="C"))
-def _discount(values: Floats, share: Floats, out: Floats) -> None:
-    for row in range(len(out)):
-        kept = share[row, 0]
-        for column in range(out.shape[1]):
-            out[row, column] = kept * values[row, column]
-        out[row, -1] += 1 - kept
 
 
 @kernel_for(reads(2), reads(2), writes(2).copy(layout="C"))

@@ -37,6 +37,7 @@ def regroup(
             lambda rows, out: multiply(rows, table, out, normalise=normalise),
             values,
             each=(layout.size,),
+            whole=True,
         )
 
     def work(rows: Floats, out: Floats) -> None:

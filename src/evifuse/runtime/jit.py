@@ -45,6 +45,14 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
+def compiled(function: Callable[..., Any], signature: Any) -> Any:
+    """Compile a kernel now, and for one signature only: Numba would for each memory order."""
+    dispatcher: Any = kernel(function)
+    dispatcher.compile(signature)
+    dispatcher.disable_compile()
+    return dispatcher
+
+
 def inlined(function: Function) -> Function:
     """Compile a helper into the kernels that call it, so that their loops still vectorise."""
     return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))

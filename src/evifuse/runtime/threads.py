@@ -4,10 +4,12 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
+
+import numpy as np
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -24,6 +26,25 @@ def thread_count() -> int:
     return os.cpu_count() or 1
 
 
+class _Pool:
+    """The helper threads. Only the caller that holds `owner` gives them work."""
+
+    def __init__(self) -> None:
+        self.stand_by = np.zeros(1, dtype=np.int64)  # Whether they may wait on for `team`'s jobs.
+        self.forget_threads()
+
+    def forget_threads(self) -> None:
+        self.owner = threading.Lock()
+        self._executor = cache(partial(ThreadPoolExecutor, thread_name_prefix="evifuse"))
+
+    def start(self, helpers: int, job: Callable[..., object], *arguments: Any) -> list[Future[Any]]:
+        executor, started = self._executor(thread_count() - 1), []
+        with suppress(RuntimeError):  # It takes no work once the main thread has ended.
+            for _ in range(helpers):
+                started.append(executor.submit(job, *arguments))
+        return started
+
+
 def run_each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Return `work(item)` for each item, in order, computed on all threads.
 
@@ -31,7 +52,7 @@ def run_each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Resu
     """
     if len(items) < 2:
         return [work(item) for item in items]
-    if (threads := thread_count()) < 2 or not _busy.acquire(blocking=False):
+    if (threads := thread_count()) < 2 or not pool.owner.acquire(blocking=False):
         with single_threaded_blas():
             return [work(item) for item in items]
     results: list[Any] = [None] * len(items)
@@ -45,17 +66,16 @@ def run_each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Resu
             queue.clear()  # After an error or an interrupt, the other threads stop too.
 
     try:
+        pool.stand_by[0] = 0
         with single_threaded_blas():
-            helpers = []
-            with suppress(RuntimeError):  # The pool takes no work once the main thread has ended.
-                helpers = [_pool(threads - 1).submit(drain) for _ in range(threads - 1)]
+            helpers = pool.start(threads - 1, drain)
             try:
                 drain()
             finally:
                 for helper in helpers:
                     helper.result()
     finally:
-        _busy.release()
+        pool.owner.release()
     return results
 
 
@@ -108,18 +128,13 @@ def _loaded_blas(with_scipy: bool) -> Any:
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-@cache
-def _pool(workers: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(workers, thread_name_prefix="evifuse")
-
-
 def _forget_threads() -> None:
-    global _busy, _blas_lock
-    _busy, _blas_lock = threading.Lock(), threading.Lock()
-    _pool.cache_clear()
+    global _blas_lock
+    _blas_lock = threading.Lock()
+    pool.forget_threads()
 
 
-_busy, _blas_lock = threading.Lock(), threading.Lock()
+pool, _blas_lock = _Pool(), threading.Lock()
 _blas_users = 0
 _blas_threads: list[tuple[Any, int]] = []
 if hasattr(os, "register_at_fork"):

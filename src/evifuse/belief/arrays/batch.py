@@ -23,4 +23,6 @@ def spread(array: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
     """Return a view of the array, broadcast to a shape that it is known to fit."""
     if array.shape == shape:
         return array
+    if not array.ndim:
+        return np.ndarray(shape, array.dtype, array, strides=(0,) * len(shape))
     return array.reshape(shape) if array.size == math.prod(shape) else np.broadcast_to(array, shape)

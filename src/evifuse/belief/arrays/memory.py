@@ -26,10 +26,9 @@ def recycled(*shape: int) -> Floats:
     size = math.prod(shape)
     if not _SMALLEST_BYTES <= 8 * size <= MAX_SPARE_BYTES:
         return np.empty(shape)
-    memory = _take(size + LANES)
-    to_cache_line = -memory.ctypes.data % (8 * LANES)
+    memory = _take(size)
     # Every view keeps alive the array made here, because its base is not an array.
-    lease = np.frombuffer(memory.data, count=size, offset=to_cache_line)
+    lease = np.frombuffer(memory.data, count=size)
     # At exit it would be given back while other handlers and threads may still use it.
     weakref.finalize(lease, _give_back, memory).atexit = False
     return lease.reshape(shape)
@@ -43,7 +42,9 @@ def _take(size: int) -> Floats:
         if size <= len(memory) <= size + size // 4:
             return memory
         _spare.appendleft(memory)
-    return np.empty(size)
+    memory = np.empty(size + LANES)
+    to_cache_line = -memory.ctypes.data // 8 % LANES
+    return memory[to_cache_line : to_cache_line + size]
 
 
 def _give_back(memory: Floats) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from evifuse.belief.arrays.memory import recycled
 from evifuse.belief.arrays.validation import as_floats
 from evifuse.belief.errors import TooLargeError, name_rows
-from evifuse.belief.kernels.products import multiply
+from evifuse.belief.kernels.products import is_narrow, multiply
 from evifuse.runtime.arrays import Bools, Floats
 from evifuse.runtime.threads import run_blocks
 
@@ -24,10 +24,12 @@ def by_rows(
     *others: NDArray[Any],
     each: tuple[int, ...] = (),
     dtype: type = np.float64,
+    whole: bool = False,
 ) -> NDArray[Any]:
     """Call `work(values, *others, out)` on blocks of rows; `out` has shape `each` for each row.
 
-    `others` have the batch shape of `values`, and one more axis.
+    `others` have the batch shape of `values`, and one more axis. Work that is all `RowKernel`s
+    finds its own threads, and takes the rows `whole`.
     """
     shape = values.shape[:-1]
     rows, width = math.prod(shape), math.prod(each)
@@ -37,14 +39,22 @@ def by_rows(
     out: NDArray[Any] = (
         recycled(rows, *each) if dtype is np.float64 else np.empty((rows, *each), dtype)
     )
-    block = max(8, _BLOCK_VALUES // max(width, values.shape[-1]))
-    run_blocks(lambda at: work(*(array[at] for array in arrays), out[at]), rows, block)
+    if whole:
+        work(*arrays, out)
+    else:
+        block = max(8, _BLOCK_VALUES // max(width, values.shape[-1]))
+        run_blocks(lambda at: work(*(array[at] for array in arrays), out[at]), rows, block)
     return out.reshape((*shape, *each))[()]
 
 
 def weighted_sums(values: Floats, table: Floats) -> Floats:
     """`values @ table`, for a table with one row for each column."""
-    return by_rows(lambda block, out: multiply(block, table, out), values, each=table.shape[1:])
+    return by_rows(
+        lambda block, out: multiply(block, table, out),
+        values,
+        each=table.shape[1:],
+        whole=is_narrow(table),
+    )
 
 
 def check_size(rows: int, columns: int) -> None:
@@ -65,7 +75,10 @@ def require(valid: Bools | np.bool_, problem: str, error: type[ValueError] = Val
 def checked_shares(numbers: ArrayLike, name: str, columns: int | None = None) -> Floats:
     """Return numbers from 0 to 1: one for each row, or `columns` along a last axis."""
     shares = as_floats(numbers, name) if columns is None else with_columns(numbers, name, columns)
-    if not (shares.min(initial=0) >= 0 and shares.max(initial=0) <= 1):
+    low, high = (
+        (shares.min(initial=0), shares.max(initial=0)) if shares.ndim else [shares.item()] * 2
+    )
+    if not (low >= 0 and high <= 1):
         first = np.flatnonzero(~((shares >= 0) & (shares <= 1)))[:1]
         place = name_rows(first // (columns or 1), shares.shape[: -1 if columns else None])
         raise ValueError(f"{name} must lie from 0 to 1, but is {shares.flat[first[0]]}{place}")

@@ -8,12 +8,11 @@ from evifuse.belief.arrays.memory import recycled
 from evifuse.belief.arrays.rows import by_rows, require, weighted_sums
 from evifuse.belief.errors import TotalConflictError
 from evifuse.belief.kernels import packed_kernels, singleton_kernels
-from evifuse.belief.kernels.products import multiply, scale_rows
-from evifuse.belief.kernels.tiles import kernel_for, reads, writes
+from evifuse.belief.kernels.products import is_narrow, multiply, scale_rows
+from evifuse.belief.kernels.tiles import TABLE, reads, writes
 from evifuse.belief.layout import Layout, singletons
-from evifuse.belief.rules.sources import BLOCK_VALUES
 from evifuse.runtime.arrays import Floats
-from evifuse.runtime.threads import run_blocks
+from evifuse.runtime.team import row_kernel
 
 
 def class_beliefs(layout: Layout, values: Floats) -> Floats:
@@ -27,7 +26,7 @@ def class_plausibilities(layout: Layout, values: Floats) -> Floats:
     """The mass of all the sets that hold each class."""
     if layout.kind == "singletons":
         if values.flags.c_contiguous and values.size > 2**12:  # NumPy is slow on short rows.
-            return by_rows(_add_frame, values, each=(layout.classes,))
+            return _add_frame(values, 1)
         return values[..., :-1] + values[..., -1:]
     return class_sums(layout, values)
 
@@ -35,14 +34,7 @@ def class_plausibilities(layout: Layout, values: Floats) -> Floats:
 def pignistic(layout: Layout, values: Floats) -> Floats:
     """Each set's mass shared equally among its classes."""
     if layout.kind == "singletons":
-        table = values.reshape(-1, layout.size)
-        out = recycled(len(table), layout.classes)
-        run_blocks(
-            lambda rows: singleton_kernels.pignistic(table[rows].T, out[rows].T),
-            len(table),
-            max(1, BLOCK_VALUES // layout.size),
-        )
-        return out.reshape(*values.shape[:-1], layout.classes)
+        return _add_frame(values, layout.classes)
     if _has_table(layout):
         return probabilities(values, _equal_shares(layout))
     return probabilities(class_sums(layout, values, 1 / set_sizes(layout).clip(1)))
@@ -56,11 +48,12 @@ def class_sums(layout: Layout, values: Floats, weights: Floats | None = None) ->
 
     def work(block: Floats, out: Floats) -> None:
         if layout.kind == "dense":
-            _halve(np.ascontiguousarray(block), factors, out)
+            _halve.run(*block.shape, np.ascontiguousarray(block), factors, out)
         else:
             packed_kernels.class_sums(layout.packed, packed_kernels.BITS, block * factors, out)
 
-    return by_rows(work, values, each=(layout.classes,))
+    whole = layout.kind == "dense" and values.flags.c_contiguous
+    return by_rows(work, values, each=(layout.classes,), whole=whole)
 
 
 def set_sums(layout: Layout, masses: Floats, by_class: Floats) -> Floats:
@@ -78,12 +71,12 @@ def probabilities(values: Floats, table: Floats | None = None) -> Floats:
 
     def work(block: Floats, out: Floats) -> None:
         faults.append(
-            scale_rows(np.ascontiguousarray(block), out)
-            if table is None
-            else multiply(block, table, out, normalise=True)
+            scale_rows(block, out) if table is None else multiply(block, table, out, normalise=True)
         )
 
-    shares = by_rows(work, values, each=(values if table is None else table).shape[-1:])
+    each = (values if table is None else table).shape[-1:]
+    whole = table is None or is_narrow(table, normalise=True)
+    shares = by_rows(work, values, each=each, whole=whole)
     if any(faults):
         problem = "no probabilities exist{}: all the mass is on the empty set"
         require(np.isfinite(shares[..., 0]), problem, TotalConflictError)
@@ -96,6 +89,13 @@ def set_sizes(layout: Layout) -> Floats:
     if layout.masks.dtype == object:
         return np.array([mask.bit_count() for mask in layout.masks], dtype=np.float64)
     return np.asarray(np.bitwise_count(layout.masks), dtype=np.float64)
+
+
+def _add_frame(values: Floats, parts: int) -> Floats:
+    table, classes = values.reshape(-1, values.shape[-1]), values.shape[-1] - 1
+    out = recycled(len(table), classes)
+    singleton_kernels.add_frame.run(len(table), 2 * classes, table, float(parts), out)
+    return out.reshape(*values.shape[:-1], classes)
 
 
 def _has_table(layout: Layout) -> bool:
@@ -113,10 +113,10 @@ def _equal_shares(layout: Layout) -> Floats:
     return np.asarray(_memberships(layout) / set_sizes(layout).clip(1)[:, None])
 
 
-@kernel_for(reads(2).copy(layout="C"), reads(1).copy(layout="C"), writes(2))
-def _halve(values: Floats, weights: Floats, out: Floats) -> None:
+@row_kernel(TABLE, reads(1).copy(layout="C"), writes(2))
+def _halve(start: int, stop: int, values: Floats, weights: Floats, out: Floats) -> int:
     """The upper half of the sets holds the last class. Sum it, fold it down, and go on."""
-    sums = np.empty(len(weights))
+    values, out, sums = values[start:stop], out[start:stop], np.empty(len(weights))
     for row in range(len(out)):
         for column in range(len(weights)):
             sums[column] = values[row, column] * weights[column]
@@ -126,11 +126,4 @@ def _halve(values: Floats, weights: Floats, out: Floats) -> None:
                 total += upper[column]
                 sums[column] += upper[column]
             out[row, bit] = total
-
-
-@kernel_for(reads(2).copy(layout="C"), writes(2).copy(layout="C"))
-def _add_frame(values: Floats, out: Floats) -> None:
-    for row in range(len(out)):
-        ignorance = values[row, -1]
-        for column in range(out.shape[1]):
-            out[row, column] = values[row, column] + ignorance
+    return 0

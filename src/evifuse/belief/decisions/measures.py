@@ -1,11 +1,16 @@
 """How uncertain a mass is, in bits. Mass on the empty set is normalised away first."""
 
+import math
+from functools import lru_cache
+
 import numpy as np
 
 from evifuse.belief.arrays.rows import by_rows
 from evifuse.belief.container import require_mass
 from evifuse.belief.corrections import normalised
 from evifuse.belief.decisions.by_class import class_plausibilities, set_sizes, set_sums
+from evifuse.belief.kernels import row_sums
+from evifuse.belief.layout import Layout
 from evifuse.belief.mass import Mass
 from evifuse.runtime.arrays import Floats
 
@@ -15,19 +20,21 @@ _TINY = np.finfo(np.float64).tiny  # Makes 0 log 0 come to 0.
 def nonspecificity(mass: Mass) -> Floats:
     """The sum of m(A) log2 |A|, with the batch's shape: 0 for probabilities."""
     require_mass(mass)
-    bits = np.log2(set_sizes(mass.layout).clip(1))
-    if mass.layout.kind == "singletons":
-        return mass.values[..., -1] * float(bits[-1])
-    suspects = []
+    layout = mass.layout
+    if layout.kind == "singletons":
+        return mass.values[..., -1] * math.log2(layout.classes)
+    bits, unusual = mean_bits(layout, mass.values)
+    if unusual and layout.masks[0] == 0:
+        return mean_bits(layout, normalised(layout, mass.values))[0]
+    return bits
 
-    def work(masses: Floats, out: Floats) -> None:
-        np.matmul(masses, bits, out)
-        suspects.append(masses[:, 0].any())  # While in cache, which spares a pass over memory.
 
-    sums = by_rows(work, mass.values)
-    if mass.layout.masks[0] == 0 and any(suspects):
-        return by_rows(work, normalised(mass.layout, mass.values))
-    return sums
+def mean_bits(layout: Layout, values: Floats) -> tuple[Floats, int]:
+    """The sum of m(A) log2 |A|, and the count that `row_sums.weigh` returns."""
+    table = np.ascontiguousarray(values).reshape(-1, layout.size)
+    out = np.empty(len(table))
+    found = row_sums.weigh.run(*table.shape, table, _set_bits(layout), out)
+    return out.reshape(values.shape[:-1])[()], found
 
 
 def deng_entropy(mass: Mass) -> Floats:
@@ -60,6 +67,11 @@ def strife(mass: Mass) -> Floats:
         np.maximum(_surprise(masses, agreement), 0, out=out)
 
     return by_rows(work, normalised(layout, mass.values))
+
+
+@lru_cache(maxsize=4)
+def _set_bits(layout: Layout) -> Floats:
+    return np.log2(set_sizes(layout).clip(1))
 
 
 def _surprise(masses: Floats, chances: Floats) -> Floats:

@@ -9,12 +9,11 @@ from numba import types
 from evifuse.belief.arrays.memory import recycled
 from evifuse.belief.errors import name_rows
 from evifuse.belief.kernels.dense_kernels import sweep
-from evifuse.belief.kernels.tiles import VALUES, kernel_for, load, scratch, store, writes
+from evifuse.belief.kernels.tiles import VALUES, load, scratch, store, writes
 from evifuse.belief.kernels.vectors import LANES
 from evifuse.runtime.arrays import Floats
-from evifuse.runtime.threads import run_blocks
+from evifuse.runtime.team import row_kernel
 
-_BLOCK_VALUES = 2**18
 _TILE_VALUES = 2**11
 
 
@@ -80,22 +79,21 @@ def _require_mass(column: Floats, need: str) -> None:
 def _transform(values: Floats, sign: float, *, supersets: bool) -> Floats:
     table = np.asarray(values, dtype=np.float64).reshape(-1, values.shape[-1])
     out = recycled(*table.shape)
-    run_blocks(
-        lambda rows: _transform_rows(table[None, rows].mT, sign, supersets, out[rows].T),
-        len(table),
-        max(1, _BLOCK_VALUES // table.shape[1]),
-    )
+    _transform_rows.run(len(table), 8 * table.shape[1], table[None].mT, sign, supersets, out.T)
     return out.reshape(values.shape)
 
 
-@kernel_for(VALUES, types.float64, types.boolean, writes(2))
-def _transform_rows(values: Floats, sign: float, supersets: bool, out: Floats) -> None:
-    _, columns, rows = values.shape
+@row_kernel(VALUES, types.float64, types.boolean, writes(2))
+def _transform_rows(
+    begin: int, stop: int, values: Floats, sign: float, supersets: bool, out: Floats
+) -> int:
+    columns, rows = values.shape[1], stop - begin
     width = 1 if rows < LANES else max(1, _TILE_VALUES // columns // LANES) * LANES
     tile = scratch(columns, width)
     tile.fill(0.0)
-    for start in range(0, rows, width):
-        count = min(width, rows - start)
+    for start in range(begin, stop, width):
+        count = min(width, stop - start)
         load(values, 0, start, count, tile)
         sweep(tile, sign, supersets)
         store(tile, start, count, out)
+    return 0

@@ -9,10 +9,11 @@ import numpy as np
 from numba import types
 
 from evifuse.belief.kernels.singleton_kernels import HEADROOM
-from evifuse.belief.kernels.tiles import KEPT, PLACES, address, kernel_for, writes
+from evifuse.belief.kernels.tiles import KEPT, PLACES, address, writes
 from evifuse.belief.kernels.vectors import LANES, floats_at, lanes_below, read, repeat
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.jit import inlined
+from evifuse.runtime.team import row_kernel
 
 
 @inlined
@@ -55,13 +56,21 @@ def _highest_bit(mask: int) -> int:
     return mask
 
 
-@kernel_for(PLACES, KEPT, types.int64, types.int64, writes(2), writes(2), writes(1, "boolean"))
+@row_kernel(PLACES, KEPT, types.int64, types.int64, writes(2), writes(2), writes(1, "boolean"))
 def dempster(
-    places: Ints, kept: Bools, columns: int, most: int, out: Floats, totals: Floats, pending: Bools
-) -> None:
+    start: int,
+    stop: int,
+    places: Ints,
+    kept: Bools,
+    columns: int,
+    most: int,
+    out: Floats,
+    totals: Floats,
+    pending: Bools,
+) -> int:
     """Do the pending rows in which no source has more than `most` focal sets, and unmark them.
 
-    `out` and `totals` are those of `dense_kernels.dempster`.
+    `out` and `totals` are those of `dense_kernels.multiply`. Returns how many rows still pend.
     """
     frame = columns - 1
     # Level d holds the fused mass given the set path[d], which lacks d classes.
@@ -70,7 +79,7 @@ def dempster(
     fused, by_level = levels[0, :columns], levels.strides[0]
     fused_at, after_at = address(fused), address(after)
     focal, shares = np.empty(most + 1, dtype=np.int64), np.empty(most + 1)
-    for row in range(len(pending)):
+    for row in range(start, stop):
         if not pending[row]:
             continue
         count, begun = 0, False
@@ -119,3 +128,4 @@ def dempster(
             fused[subset] /= total
         for subset in range(len(out)):
             out[subset, row] = fused[subset]
+    return int(pending[start:stop].sum())

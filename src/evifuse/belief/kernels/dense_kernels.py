@@ -9,7 +9,6 @@ from evifuse.belief.kernels.tiles import (
     PLACES,
     VALUES,
     address,
-    kernel_for,
     leave_out,
     load,
     load_at,
@@ -22,9 +21,11 @@ from evifuse.belief.kernels.tiles import (
 from evifuse.belief.kernels.vectors import LANES, lanes_below, prefetch, read, repeat, write
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.jit import inlined, kernel
+from evifuse.runtime.team import row_kernel
 
 # Moebius inversion subtracts. A mass this far below its commonality has lost five digits or more.
 CANCELLED = 1e-5
+DEMPSTER, CONJUNCTIVE, DISJUNCTIVE = range(3)
 _TILE_VALUES = 2**11
 
 
@@ -76,74 +77,97 @@ def _tile(columns: int, rows: int) -> Floats:
     return tile
 
 
-@kernel_for(PLACES, KEPT, types.int64, writes(2), writes(2), writes(1, "boolean"))
-def dempster(
-    places: Ints, kept: Bools, columns: int, out: Floats, totals: Floats, cancelled: Bools
-) -> None:
-    """Dempster's rule as a product of commonalities; marks the rows in which a mass lost digits.
+@row_kernel(PLACES, KEPT, types.int64, types.int64, writes(2), writes(2), writes(1, "boolean"))
+def multiply(
+    begin: int,
+    stop: int,
+    places: Ints,
+    kept: Bools,
+    columns: int,
+    rule: int,
+    out: Floats,
+    totals: Floats,
+    pending: Bools,
+) -> int:
+    """A product of commonalities or implicabilities, for the tiles that have a pending row.
 
-    `totals` gets the mass that clashes and the mass that survives, times `HEADROOM`. No non-empty
-    set's commonality exceeds the latter, so beside it the error is mere rounding, however great
-    the conflict. With an empty `out`, only the conflict is worked out.
+    The rows in which a mass lost digits are left pending, and counted. For `DEMPSTER`, `totals`
+    gets the mass that clashes and the mass that survives, times `HEADROOM`. No non-empty set's
+    commonality exceeds the latter, so beside it the error is mere rounding, however great the
+    conflict. With an empty `out`, only the conflict is worked out.
     """
-    rows = len(cancelled)
-    product, mass = _tile(columns, rows), _tile(columns, rows)
+    product, mass = _tile(columns, stop - begin), _tile(columns, stop - begin)
     products, masses, tile_bytes = address(product), address(mass), 8 * mass.size
-    width = mass.shape[1]
-    spare = np.empty(width)
-    first_checked = 1 if out.size else 0  # The empty set matters only to the conflict.
-    for start in range(0, rows, width):
-        count = min(width, rows - start)
+    width, supersets, left = mass.shape[1], rule != DISJUNCTIVE, 0
+    spare, scale = np.empty(width), HEADROOM if rule == DEMPSTER else 1.0
+    first_checked = 1 if rule == DEMPSTER and out.size else 0  # The empty set's mass is dropped.
+    for start in range(begin, stop, width):
+        count = min(width, stop - start)
+        marks = pending[start : start + count]
+        if not marks.any():
+            continue
         if not len(places):
-            product.fill(HEADROOM)
-            mass.fill(HEADROOM)
+            product.fill(scale)
+            mass.fill(scale)
         for source in range(len(places)):
             first, by_column, by_row = places[source]
             load_at(first + start * by_row, by_column, by_row, columns, count, mass)
-            leave_out(kept, source, start, count, mass, spare)
-            _sweep(mass, 1.0, True)
+            leave_out(kept, source, start, count, mass, spare, columns - 1 if supersets else 0)
+            _sweep(mass, 1.0, supersets)
             for at in range(0, tile_bytes, 8 * LANES):
-                before = read(products + at, LANES) if source else repeat(HEADROOM)
+                before = read(products + at, LANES) if source else repeat(scale)
                 after = before * read(masses + at, LANES)
                 write(products + at, LANES, after)
                 if source == len(places) - 1:
                     write(masses + at, LANES, after)
                     prefetch(address(out) + start * out.strides[1] + at)
-        _sweep(mass, -1.0, True)
-        for row in range(count):
-            cancelled[start + row] = False
-        lost = 0
-        for at in range(8 * width * first_checked, tile_bytes, 8 * LANES):
-            limit = repeat(CANCELLED) * read(products + at, LANES)
-            lost |= lanes_below(read(masses + at, LANES), limit)
-        for subset in range(first_checked, columns if lost else 0):
+        _sweep(mass, -1.0, supersets)
+        left += _mark_cancelled(mass, product, first_checked, marks)
+        if rule == DEMPSTER:
+            clashing, surviving = totals[0, start:], totals[1, start:]
             for row in range(count):
-                if mass[subset, row] < CANCELLED * product[subset, row]:
-                    cancelled[start + row] = True
-                    mass[subset, row] = max(mass[subset, row], 0.0)
-        for row in range(count):
-            totals[0, start + row] = mass[0, row]
-            mass[0, row] = 0.0
+                clashing[row] = mass[0, row]
+                mass[0, row] = 0.0
+            if out.size:
+                normalise(mass, count, spare)
+            for row in range(count):
+                surviving[row] = spare[row] if out.size else HEADROOM - clashing[row]
         if out.size:
-            normalise(mass, count, spare)
             store(mass, start, count, out)
-        for row in range(count):
-            totals[1, start + row] = spare[row] if out.size else HEADROOM - totals[0, start + row]
+    return left
 
 
-@kernel_for(VALUES, VALUES, reads(1), reads(1), writes(1))
-def jousselme(a: Floats, b: Floats, sizes: Floats, weights: Floats, out: Floats) -> None:
+@inlined
+def _mark_cancelled(mass: Floats, product: Floats, first: int, marks: Bools) -> int:
+    """Mark and count the rows in which a set, from the `first`, lost digits; clear negatives."""
+    marks[:] = False
+    lost = 0
+    for at in range(first * mass.strides[0], 8 * mass.size, 8 * LANES):
+        limit = repeat(CANCELLED) * read(address(product) + at, LANES)
+        lost |= lanes_below(read(address(mass) + at, LANES), limit)
+    for subset in range(first, len(mass) if lost else 0):
+        for row in range(len(marks)):
+            if mass[subset, row] < CANCELLED * product[subset, row]:
+                marks[row] = True
+                mass[subset, row] = max(mass[subset, row], 0.0)
+    return int(marks.sum()) if lost else 0
+
+
+@row_kernel(VALUES, VALUES, reads(1), reads(1), writes(1))
+def jousselme(
+    begin: int, stop: int, a: Floats, b: Floats, sizes: Floats, weights: Floats, out: Floats
+) -> int:
     """Jousselme's distance with no matrix, from the subset sums x of d and y of |A| d(A).
 
     Here d = a - b. As |A & B| = |A| + |B| - |A | B|, only unions matter, and
     d' D d / 2 = sum of weights(S) x(S) y(S) + d({})^2 - (sum of d)^2 / 2.
     """
-    _, columns, rows = a.shape
+    columns, rows = a.shape[1], stop - begin
     gaps, sized = _tile(columns, rows), _tile(columns, rows)
     width = gaps.shape[1]
     square = np.empty(width)
-    for start in range(0, rows, width):
-        count = min(width, rows - start)
+    for start in range(begin, stop, width):
+        count = min(width, stop - start)
         load(a, 0, start, count, gaps)
         load(b, 0, start, count, sized)
         for subset in range(columns):
@@ -162,4 +186,5 @@ def jousselme(a: Floats, b: Floats, sizes: Floats, weights: Floats, out: Floats)
         for row in range(width):
             square[row] = np.sqrt(min(max(square[row], 0.0), 1.0))
         for row in range(count):
-            out[start + row] = square[row]
+            out[np.uint64(start + row)] = square[row]
+    return 0

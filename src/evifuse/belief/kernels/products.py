@@ -3,9 +3,15 @@
 import numpy as np
 from numba import types
 
-from evifuse.belief.kernels.tiles import address, kernel_for, reads, writes
+from evifuse.belief.kernels.tiles import TABLE, TABLE_OUT, address, reads
 from evifuse.belief.kernels.vectors import LANES, floats_at, lane_sum, prefetch, read, repeat, write
 from evifuse.runtime.arrays import Floats
+from evifuse.runtime.team import row_kernel
+
+
+def is_narrow(table: Floats, *, normalise: bool = False) -> bool:
+    """Whether `multiply` does without BLAS, and so finds its own threads."""
+    return bool(table.shape[1] <= (LANES if normalise else 2 * LANES))
 
 
 def multiply(values: Floats, table: Floats, out: Floats, *, normalise: bool = False) -> bool:
@@ -13,22 +19,24 @@ def multiply(values: Floats, table: Floats, out: Floats, *, normalise: bool = Fa
 
     With `normalise`, scale each row to sum to 1, and return whether any summed to 0.
     """
-    if table.shape[1] <= (LANES if normalise else 2 * LANES):
-        return _multiply(values, np.ascontiguousarray(table), normalise, out)
+    if is_narrow(table, normalise=normalise):
+        table = np.ascontiguousarray(table)
+        return _multiply.run(len(out), 4 * len(table), values, table, normalise, out) > 0
     np.matmul(values, table, out)
     return normalise and scale_rows(out, out)
 
 
-@kernel_for(reads(2).copy(layout="C"), writes(2).copy(layout="C"))
 def scale_rows(values: Floats, out: Floats) -> bool:
     """Scale each row to sum to 1, and return whether any summed to 0."""
-    (rows, width), empty = out.shape, False
-    for row in range(rows):
-        first, target, sums = (
-            address(values) + 8 * row * width,
-            address(out) + 8 * row * width,
-            repeat(0.0),
-        )
+    return _scale_rows.run(len(out), 8 + out.shape[1], np.ascontiguousarray(values), out) > 0
+
+
+@row_kernel(TABLE, TABLE_OUT)
+def _scale_rows(start: int, stop: int, values: Floats, out: Floats) -> int:
+    width, empty = out.shape[1], False
+    for row in range(start, stop):
+        first, target = address(values) + 8 * row * width, address(out) + 8 * row * width
+        sums = repeat(0.0)
         for left in range(0, width, LANES):
             sums = sums + read(first + 8 * left, width - left)
         total = lane_sum(sums)
@@ -42,12 +50,14 @@ def scale_rows(values: Floats, out: Floats) -> bool:
     return empty
 
 
-@kernel_for(reads(2), reads(2).copy(layout="C"), types.boolean, writes(2).copy(layout="C"))
-def _multiply(values: Floats, table: Floats, normalise: bool, out: Floats) -> bool:
+@row_kernel(reads(2), TABLE, types.boolean, TABLE_OUT)
+def _multiply(
+    begin: int, stop: int, values: Floats, table: Floats, normalise: bool, out: Floats
+) -> int:
     """A vector of results for each of four rows at once; the last row is repeated if need be."""
-    (rows, width), (by_row, by_column) = out.shape, values.strides
-    first, results, last, empty = address(values), address(out), rows - 1, False
-    for start in range(0, rows, 4):
+    width, (by_row, by_column) = out.shape[1], values.strides
+    first, results, last, empty = address(values), address(out), stop - 1, False
+    for start in range(begin, stop, 4):
         four = start, min(start + 1, last), min(start + 2, last), min(start + 3, last)
         for left in range(0, width, LANES):
             a = b = c = d = repeat(0.0)

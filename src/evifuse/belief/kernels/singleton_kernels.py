@@ -11,10 +11,12 @@ prod(m_i + w) - prod(w) would lose them.
 from typing import Any
 
 import numpy as np
+from numba import types
 
 from evifuse.belief.kernels.tiles import (
     KEPT,
     PLACES,
+    TABLE_OUT,
     VALUES,
     address,
     fill,
@@ -40,6 +42,7 @@ from evifuse.belief.kernels.vectors import (
 )
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.jit import inlined
+from evifuse.runtime.team import row_kernel
 
 # Products start near the top of the float range. Unless their total ends below 1, any mass that
 # underflowed on the way would also have underflowed in the normalised result.
@@ -94,19 +97,21 @@ def _finish(unscaled: int, sums: Any, frame: float, classes: int, target: int) -
     return total < 1
 
 
-@kernel_for(PLACES, KEPT, writes(2).copy(layout="C"), writes(1, "boolean"))
-def dempster_by_row(places: Ints, kept: Bools, out: Floats, doubtful: Bools) -> None:
+@row_kernel(PLACES, KEPT, TABLE_OUT, writes(1, "boolean"))
+def dempster_by_row(
+    start: int, stop: int, places: Ints, kept: Bools, out: Floats, doubtful: Bools
+) -> int:
     """As `dempster`, for arrays whose columns are adjacent; `out` is (rows, columns).
 
     A vector of classes meets every source without leaving its register. Two rows go together, so
     that neither waits for its last product; an odd row out is done twice.
     """
-    rows, columns = out.shape
+    columns = out.shape[1]
     classes, keep_all = columns - 1, kept.size == 0
     line = scratch(2, classes + LANES)
     first_line, second_line = address(line), address(line) + line.strides[0]
-    for row in range(0, rows, 2):
-        other = min(row + 1, rows - 1)
+    for row in range(start, stop, 2):
+        other = min(row + 1, stop - 1)
         sums = other_sums = repeat(0.0)
         frame = other_frame = HEADROOM
         for i in range(0, classes, LANES):
@@ -129,6 +134,7 @@ def dempster_by_row(places: Ints, kept: Bools, out: Floats, doubtful: Bools) -> 
             second_line, other_sums, other_frame, classes, address(out) + 8 * other * columns
         )
     line[0, 0] = 0.0  # Numba frees an array after its last use by name.
+    return 0
 
 
 @kernel_for(VALUES, KEPT, writes(1))
@@ -213,11 +219,16 @@ def power(values: Floats, copies: Ints, out: Floats) -> None:
         store(fused, start, count, out)
 
 
-@kernel_for(reads(2), writes(2))
-def pignistic(values: Floats, out: Floats) -> None:
-    """Share the frame's mass equally among the classes."""
-    classes, rows = out.shape
-    for row in range(rows):
-        share = values[classes, row] / classes
-        for i in range(classes):
-            out[i, row] = values[i, row] + share
+@row_kernel(reads(2), types.float64, TABLE_OUT)
+def add_frame(start: int, stop: int, values: Floats, parts: float, out: Floats) -> int:
+    """Add one of so many equal parts of the frame's mass to each class; rows come first."""
+    values, out, classes = values[start:stop], out[start:stop], out.shape[1]
+    adjacent = values.strides[1] == 8
+    for row in range(len(out)):
+        share = values[row, classes] / parts
+        first, target = address(values) + row * values.strides[0], address(out) + 8 * row * classes
+        for i in range(0, classes if adjacent else 0, LANES):
+            write(target + 8 * i, classes - i, read(first + 8 * i, classes - i) + repeat(share))
+        for i in range(0 if adjacent else classes):
+            out[row, i] = values[row, i] + share
+    return 0

@@ -14,7 +14,7 @@ from numba import types
 
 from evifuse.belief.kernels.vectors import LANES, SQUARE, floats_at, prefetch, transpose
 from evifuse.runtime.arrays import Bools, Floats
-from evifuse.runtime.jit import Function, inlined, kernel
+from evifuse.runtime.jit import Function, compiled, inlined, kernel
 
 
 def reads(axes: int, dtype: str = "float64") -> Any:
@@ -27,6 +27,7 @@ def writes(axes: int, dtype: str = "float64") -> Any:
     return types.Array(getattr(types, dtype), axes, "A")
 
 
+TABLE, TABLE_OUT = reads(2).copy(layout="C"), writes(2).copy(layout="C")  # (rows, columns)
 VALUES = reads(3)  # (sources, columns, rows)
 KEPT = reads(2, "boolean")  # (sources, rows), or empty if every source is kept
 PLACES = reads(2, "int64").copy(layout="C")  # (sources, 3): address, bytes a column, bytes a row
@@ -34,17 +35,11 @@ KEEP_ALL = np.ones((0, 0), dtype=np.bool_)
 
 
 def kernel_for(*signature: Any) -> Callable[[Function], Function]:
-    """Compile a kernel on first use, and once only: Numba would do so for each memory order."""
+    """Make a kernel that is `compiled` on first use."""
 
     def decorate(function: Function) -> Function:
-        @cache
-        def compiled() -> Any:
-            dispatcher: Any = kernel(function)
-            dispatcher.compile(signature)
-            dispatcher.disable_compile()
-            return dispatcher
-
-        return cast(Function, wraps(function)(lambda *arguments: compiled()(*arguments)))
+        dispatcher = cache(lambda: compiled(function, signature))
+        return cast(Function, wraps(function)(lambda *arguments: dispatcher()(*arguments)))
 
     return decorate
 
@@ -143,21 +138,21 @@ def load_source(
 ) -> None:
     """Load one source, with ignorance in the rows that leave it out."""
     load(values, source, start, count, tile)
-    leave_out(kept, source, start, count, tile, spare)
+    leave_out(kept, source, start, count, tile, spare, len(tile) - 1)
 
 
 @inlined
 def leave_out(
-    kept: Bools, source: int, start: int, count: int, tile: Floats, spare: Floats
+    kept: Bools, source: int, start: int, count: int, tile: Floats, spare: Floats, neutral: int
 ) -> None:
-    """Put ignorance in the rows that do not keep this source."""
+    """Put all the mass on the column `neutral` in the rows that do not keep this source."""
     if kept.size:
         load_kept(kept, source, start, count, spare)
         for column in range(len(tile)):
-            ignorance = 1.0 if column == len(tile) - 1 else 0.0
+            mass = 1.0 if column == neutral else 0.0
             for row in range(count):
                 if spare[row] == 0:
-                    tile[column, row] = ignorance
+                    tile[column, row] = mass
 
 
 @kernel

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir  # type: ignore[import-untyped]
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
@@ -75,18 +75,33 @@ def floats_at(builder: Any, address: Any) -> Any:
     return builder.inttoptr(address, ir.DoubleType().as_pointer())
 
 
+@_instruction(types.intp(types.intp))
+def opaque(builder: Any, address: Any) -> Any:
+    """The same address. Else LLVM counts up each one derived from it, and runs out of registers."""
+    kind = ir.FunctionType(address.type, [address.type])
+    return builder.asm(kind, "", "=r,0", [address], side_effect=False)
+
+
 @_instruction(types.void(types.intp))
 def prefetch(builder: Any, address: Any) -> None:
     """Ask for an address to be brought into cache. It is only a hint, and safe on any address."""
     pointer = builder.inttoptr(address, ir.IntType(8).as_pointer())
-    reading, second_level, data = _INT(0), _INT(2), _INT(1)
-    _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, reading, second_level, data)
+    reading, first_level, data = _INT(0), _INT(3), _INT(1)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, reading, first_level, data)
 
 
 @_instruction(_VECTOR(types.float64))
 def repeat(builder: Any, value: Any) -> Any:
     """One value in every lane."""
     return _repeat(builder, value)
+
+
+@_instruction(_VECTOR(types.intp, types.float64))
+def in_lane(builder: Any, lane: Any, value: Any) -> Any:
+    """A value in one lane, and zeros in the others."""
+    lanes = _repeat(builder, lane)
+    chosen = builder.icmp_signed("==", lanes.type(list(range(LANES))), lanes)
+    return builder.select(chosen, _repeat(builder, value), _FLOATS(None))
 
 
 @_instruction(_VECTOR(types.intp, types.intp))
@@ -118,6 +133,12 @@ def pair_sums(builder: Any, first: Any, second: Any) -> Any:
     """The sums of neighbouring lanes: four from the first vector, then four from the second."""
     even, odd = (_shuffle(builder, first, second, [*range(at, 2 * LANES, 2)]) for at in (0, 1))
     return builder.fadd(even, odd)
+
+
+@_instruction(_VECTOR(_VECTOR, _VECTOR))
+def least(builder: Any, first: Any, second: Any) -> Any:
+    """The smaller value in each lane."""
+    return builder.select(builder.fcmp_ordered("<", first, second), first, second)
 
 
 @_instruction(types.uint8(_VECTOR, _VECTOR))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from evifuse.belief.arrays.memory import recycled
+from evifuse.belief.kernels import mixtures
 from evifuse.belief.kernels.tiles import (
     KEPT,
     VALUES,
@@ -20,16 +21,15 @@ from evifuse.belief.rules.dempster import power
 from evifuse.belief.rules.distance import distance_sums
 from evifuse.belief.rules.sources import Fused, Sources
 from evifuse.runtime.arrays import Bools, Floats
-from evifuse.runtime.threads import run_blocks
 
 EQUAL = np.ones((0, 0))
-_LONG = 2**15
+_LONG = 2**10
 
 
 def average(sources: Sources, weights: Floats = EQUAL) -> Fused:
     """The mean under weights of shape (sources, rows), renormalised over the sources kept."""
     if not (weights.size or sources.kept.size) and _lie_alike(sources):
-        return _plain_mean(sources)
+        return Fused(sources.layout, plain_mean(sources)[0].T)
     out = np.empty((sources.layout.size, sources.rows))
     sources.run(
         lambda values, kept, rows: _average(values, kept, weights[:, None, rows], out[:, rows])
@@ -54,28 +54,19 @@ def credibility(sources: Sources) -> Fused:
     return average(sources, np.subtract(total, distances, out=distances))
 
 
+def plain_mean(sources: Sources) -> tuple[Floats, int]:
+    """The mean, (rows, columns), of sources that `_lie_alike`; and whether any is in doubt."""
+    out = recycled(sources.rows, sources.layout.size)
+    cost = sources.count * sources.layout.size
+    return out, mixtures.mean.run(sources.rows, cost, sources.places(), out)
+
+
 def _lie_alike(sources: Sources) -> bool:
     """Whether the sources are long batches in one layout, each in one run of memory."""
     return sources.count > 0 and all(
-        layout is sources.layout
-        and all(each.size >= _LONG and each.T.flags.c_contiguous for each in values)
+        layout is sources.layout and values[0].size >= _LONG and values[0].T.flags.c_contiguous
         for layout, values in sources.parts
     )
-
-
-def _plain_mean(sources: Sources) -> Fused:
-    """Add the arrays as they lie, which is as quick as reading them."""
-    first, *others = (each.T.ravel() for _, values in sources.parts for each in values)
-    out = recycled(len(first))
-
-    def work(run: slice) -> None:
-        total = first[run]
-        for other in others:
-            total = np.add(total, other[run], out=out[run])
-        np.multiply(total, 1 / sources.count, out=out[run])
-
-    run_blocks(work, len(out), _LONG)
-    return Fused(sources.layout, out.reshape(sources.rows, -1).T)
 
 
 @kernel_for(VALUES, KEPT, VALUES, writes(2))

@@ -12,10 +12,12 @@ from evifuse.belief.arrays.memory import recycled
 from evifuse.belief.errors import TooLargeError
 from evifuse.belief.kernels import chain_kernels, dense_kernels, singleton_kernels
 from evifuse.belief.kernels.singleton_kernels import HEADROOM
+from evifuse.belief.kernels.vectors import LANES
 from evifuse.belief.layout import Layout
 from evifuse.belief.rules.folding import fold, fold_unbounded
 from evifuse.belief.rules.sources import BLOCK_VALUES, NO_ROWS, Fused, Sources, normalise
 from evifuse.runtime.arrays import Bools, Floats, Ints
+from evifuse.runtime.team import RowKernel
 from evifuse.runtime.threads import run_blocks
 
 # Below this, 1 minus the mass that survives has too few digits left to serve as the conflict.
@@ -108,8 +110,13 @@ def _singletons(sources: Sources) -> tuple[Floats, Bools]:
     if all(own is layout and values.strides[1] == 8 for own, values in sources.parts):
         out = recycled(sources.rows, layout.size)
         sources.run_in_place(
-            lambda places, kept, rows: singleton_kernels.dempster_by_row(
-                places, kept, out[rows], doubtful[rows]
+            lambda places, kept, rows: singleton_kernels.dempster_by_row.run(
+                len(out[rows]),
+                2 * sources.count * max(LANES, layout.size),
+                places,
+                kept,
+                out[rows],
+                doubtful[rows],
             )
         )
         return out.T, doubtful
@@ -133,13 +140,15 @@ def _dense(sources: Sources, out: Floats) -> tuple[Floats, Bools]:
     totals, pending = recycled(2, sources.rows), np.ones(sources.rows, dtype=np.bool_)
 
     def work(places: Ints, kept: Bools, rows: slice) -> None:
-        results = out[:, rows], totals[:, rows], pending[rows]
-        if classes >= _CHAIN_CLASSES:
-            chain_kernels.dempster(places, kept, size, 2 * classes, *results)
-        if pending[rows].any():
-            dense_kernels.dempster(places, kept, size, *results)
-        if pending[rows].any():
-            chain_kernels.dempster(places, kept, size, affordable, *results)
+        def run(kernel: RowKernel, steps: int, setting: int) -> int:
+            results = out[:, rows], totals[:, rows], pending[rows]
+            cost = max(sources.count, 1) * steps
+            return kernel.run(len(results[2]), cost, places, kept, size, setting, *results)
+
+        if classes >= _CHAIN_CLASSES and not run(chain_kernels.dempster, 4 * size, 2 * classes):
+            return
+        if run(dense_kernels.multiply, classes * size, dense_kernels.DEMPSTER):
+            run(chain_kernels.dempster, min(3**classes, _MAX_CHAIN_STEPS), affordable)
 
     sources.run_in_place(work)
     return totals, pending

@@ -29,6 +29,7 @@ from evifuse.belief.layout import Layout
 from evifuse.belief.rules.sources import BLOCK_VALUES, Sources
 from evifuse.runtime.arrays import Bools, Floats
 from evifuse.runtime.jit import inlined
+from evifuse.runtime.team import row_kernel
 from evifuse.runtime.threads import run_blocks
 
 MAX_SETS = 2**12
@@ -42,14 +43,17 @@ def between(sources: Sources) -> Floats:
     def work(rows: slice) -> None:
         a, b = (layout.place(values.mT, own.masks).mT for own, values, _ in sources.each(rows))
         if layout.kind == "singletons":
-            _between_singletons(a, b, out[rows])
+            _between_singletons.run(a.shape[2], 4 * layout.size, a, b, out[rows])
         elif layout.kind == "dense":
-            dense_kernels.jousselme(a, b, *_union_weights(layout), out[rows])
+            _between_dense(layout, a, b, out[rows])
         else:
             gaps = _jaccard_root(layout) @ (a[0] - b[0])
             out[rows] = np.sqrt(np.minimum(np.einsum("ij,ij->j", gaps, gaps) / 2, 1))
 
-    run_blocks(work, sources.rows, max(1, BLOCK_VALUES // 2 // layout.size))
+    if layout.kind != "sparse" and all(own is layout for own, _ in sources.parts):
+        work(slice(None))
+    else:
+        run_blocks(work, sources.rows, max(1, BLOCK_VALUES // 2 // layout.size))
     return out
 
 
@@ -91,11 +95,16 @@ def _dense_sums(sources: Sources) -> Floats:
     def work(values: Floats, kept: Bools, rows: slice) -> None:
         distance = np.empty(values.shape[2])
         for a, b in combinations(range(sources.count), 2):
-            dense_kernels.jousselme(values[a:], values[b:], *_union_weights(layout), distance)
+            _between_dense(layout, values[a:], values[b:], distance)
             out[[a, b], rows] += np.where(kept[a] & kept[b], distance, 0) if kept.size else distance
 
     sources.run(work)
     return out
+
+
+def _between_dense(layout: Layout, a: Floats, b: Floats, out: Floats) -> None:
+    cost = 2 * layout.classes * layout.size
+    dense_kernels.jousselme.run(len(out), cost, a, b, *_union_weights(layout), out)
 
 
 @lru_cache(maxsize=8)
@@ -133,13 +142,13 @@ def _map_singletons(tile: Floats, count: int) -> None:
         tile[classes, row] *= rest
 
 
-@kernel_for(VALUES, VALUES, writes(1))
-def _between_singletons(a: Floats, b: Floats, out: Floats) -> None:
-    _, columns, rows = a.shape
+@row_kernel(VALUES, VALUES, writes(1))
+def _between_singletons(begin: int, stop: int, a: Floats, b: Floats, out: Floats) -> int:
+    columns = a.shape[1]
     width = tile_width(a, columns)
     gaps, other, squares = scratch(columns, width), scratch(columns, width), np.empty(width)
-    for start in range(0, rows, width):
-        count = min(width, rows - start)
+    for start in range(begin, stop, width):
+        count = min(width, stop - start)
         load(a, 0, start, count, gaps)
         load(b, 0, start, count, other)
         for column in range(columns):
@@ -153,7 +162,8 @@ def _between_singletons(a: Floats, b: Floats, out: Floats) -> None:
         for row in range(count):
             squares[row] = np.sqrt(min(squares[row] / 2, 1.0))
         for row in range(count):
-            out[start + row] = squares[row]
+            out[np.uint64(start + row)] = squares[row]
+    return 0
 
 
 @kernel_for(VALUES, KEPT, types.boolean, writes(2))

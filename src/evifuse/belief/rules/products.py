@@ -7,7 +7,7 @@ import numpy as np
 
 from evifuse.belief.arrays.memory import recycled
 from evifuse.belief.errors import TooLargeError
-from evifuse.belief.kernels.dense_kernels import CANCELLED
+from evifuse.belief.kernels import dense_kernels
 from evifuse.belief.layout import MAX_DENSE_CLASSES, Layout, covering, mask_array
 from evifuse.belief.rules import singletons
 from evifuse.belief.rules.chain import (
@@ -20,7 +20,7 @@ from evifuse.belief.rules.chain import (
 from evifuse.belief.rules.domain import masses_on, require_normal, vacuous_where_empty
 from evifuse.belief.rules.lattice import lattice_of
 from evifuse.belief.rules.sources import Fused, Sources, normalise
-from evifuse.runtime.arrays import Floats
+from evifuse.runtime.arrays import Bools, Floats, Ints
 
 # With up to this many focal sets for each class, pairs cost less than transforms.
 _FEW_SETS = 3
@@ -130,21 +130,11 @@ def _product(sources: Sources, shares: Floats, *, dual: bool) -> Fused:
 
 def _transformed_product(sources: Sources, shares: Floats, *, dual: bool) -> Fused:
     """Multiply commonalities, then do again by pairs the rows in which a mass lost digits."""
-    lattice = lattice_of(sources.layout, dual=dual)
-    cancelled = np.zeros(sources.rows, dtype=np.bool_)
-
-    def masses(rows: slice) -> Floats:
-        product = lattice.tile(rows, 1.0)
-        for source, (tile, _) in enumerate(lattice.commonalities(sources, rows)):
-            if shares.size:
-                tile *= shares[source, rows]
-                tile += 1 - shares[source, rows]
-            product *= tile
-        floor = CANCELLED * product
-        cancelled[rows] = (lattice.differences(product) < floor).any(axis=0)
-        return product
-
-    fused = lattice.run(sources, masses)
+    cancelled = np.ones(sources.rows, dtype=np.bool_)
+    if sources.layout.kind == "dense" and not shares.size:
+        fused = _dense_product(sources, cancelled, dual=dual)
+    else:
+        fused = _lattice_product(sources, shares, cancelled, dual=dual)
     if len(redo := np.flatnonzero(cancelled)):
         with suppress(TooLargeError):  # The first result is still right to within rounding of 1.
             layout, exact, _ = multiply(
@@ -154,3 +144,33 @@ def _transformed_product(sources: Sources, shares: Floats, *, dual: bool) -> Fus
             )
             fused.values[:, redo] = layout.take(exact.T, fused.layout.masks).T
     return fused
+
+
+def _dense_product(sources: Sources, cancelled: Bools, *, dual: bool) -> Fused:
+    layout = sources.layout
+    out, cost = recycled(sources.rows, layout.size).T, sources.count * layout.classes * layout.size
+    rule = dense_kernels.DISJUNCTIVE if dual else dense_kernels.CONJUNCTIVE
+
+    def work(places: Ints, kept: Bools, rows: slice) -> None:
+        results = out[:, rows], np.empty((0, 0)), cancelled[rows]
+        dense_kernels.multiply.run(len(results[2]), cost, places, kept, layout.size, rule, *results)
+
+    sources.run_in_place(work)
+    return Fused(layout, out)
+
+
+def _lattice_product(sources: Sources, shares: Floats, cancelled: Bools, *, dual: bool) -> Fused:
+    lattice = lattice_of(sources.layout, dual=dual)
+
+    def masses(rows: slice) -> Floats:
+        product = lattice.tile(rows, 1.0)
+        for source, (tile, _) in enumerate(lattice.commonalities(sources, rows)):
+            if shares.size:
+                tile *= shares[source, rows]
+                tile += 1 - shares[source, rows]
+            product *= tile
+        floor = dense_kernels.CANCELLED * product
+        cancelled[rows] = (lattice.differences(product) < floor).any(axis=0)
+        return product
+
+    return lattice.run(sources, masses)

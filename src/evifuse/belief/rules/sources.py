@@ -9,7 +9,6 @@ from evifuse.belief.arrays.batch import spread
 from evifuse.belief.container import MassContainer
 from evifuse.belief.errors import TooLargeError
 from evifuse.belief.kernels.tiles import KEEP_ALL
-from evifuse.belief.kernels.vectors import LANES
 from evifuse.belief.layout import Layout, union
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.threads import run_blocks
@@ -101,20 +100,18 @@ class Sources:
         )
 
     def run_in_place(self, work: Callable[[Ints, Bools, slice], object]) -> None:
-        """As `run`, but give `work` each source's place (`tiles.PLACES`), which saves a copy."""
-        if not self.count or any(own is not self.layout for own, _ in self.parts):
+        """As `run`, but give `work` each source's place (`tiles.PLACES`), which saves a copy.
+
+        `work` runs `RowKernel`s, so it gets all rows at once unless the sources must be joined.
+        """
+        if self.count and all(own is self.layout for own, _ in self.parts):
+            work(self.places(), self.kept, slice(0, self.rows))
+        else:
             self.run(lambda values, kept, rows: work(_places([values]), kept, rows))
-            return
-        places = _places(values for _, values in self.parts)
 
-        def shifted(rows: slice) -> None:
-            block = places
-            if rows.start:
-                block = places.copy()
-                block[:, 0] += rows.start * places[:, 2]
-            work(block, self.kept[:, rows], rows)
-
-        run_blocks(shifted, self.rows, max(LANES, BLOCK_VALUES // (self.count * self.layout.size)))
+    def places(self) -> Ints:
+        """Where each source lies, in its own layout; see `tiles.PLACES`."""
+        return _places(values for _, values in self.parts)
 
     def trimmed(self, rows: Ints | slice = slice(None)) -> "Sources":
         """Return some rows, without the sets on which none of them has mass."""
