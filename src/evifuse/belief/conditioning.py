@@ -47,9 +47,10 @@ def condition(
     check_choice("on_conflict", on_conflict, ("raise", "ignorance"))
     within = mass.frame.encode(classes)
     frame, masks = mass.frame, mass.layout.masks & within
-    layout, values = regroup(mass.values, len(frame), masks, normalise=bool(normalise))
-    table = values.reshape(-1, layout.size)
-    if len(conflicting := np.flatnonzero(np.isnan(table[:, -1]))):
+    layout, values, emptied = regroup(mass.values, len(frame), masks, normalise=bool(normalise))
+    if emptied:
+        table = values.reshape(-1, layout.size)
+        conflicting = np.flatnonzero(np.isnan(table[:, -1]))
         if on_conflict == "raise":
             raise TotalConflictError(
                 f"total conflict{name_rows(conflicting, mass.shape)}: the mass rules out "

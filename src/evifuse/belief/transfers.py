@@ -8,44 +8,53 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evifuse.belief.arrays.batch import batch_shape, spread
+from evifuse.belief.arrays.memory import recycled
 from evifuse.belief.arrays.rows import by_rows, check_size
 from evifuse.belief.errors import TooLargeError
 from evifuse.belief.kernels.products import multiply, scale_rows
-from evifuse.belief.kernels.tiles import kernel_for, reads, writes
-from evifuse.belief.kernels.vectors import LANES
+from evifuse.belief.kernels.tiles import (
+    VALUES,
+    address,
+    kernel_for,
+    load,
+    reads,
+    scratch,
+    store,
+    writes,
+)
+from evifuse.belief.kernels.vectors import LANES, read, write
 from evifuse.belief.layout import MAX_DENSE_CLASSES, Layout, covering, dense
 from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.team import row_kernel
 
 Change = Literal["add", "remove"]
 _MAX_PAIRS = 2**24
+_TILE_VALUES = 2**11
 
 
 def regroup(
     values: Floats, classes: int, masks: NDArray[Any], *, normalise: bool = False
-) -> tuple[Layout, Floats]:
+) -> tuple[Layout, Floats, bool]:
     """Give each column's mass to the set in `masks`, on a frame of `classes` classes.
 
     With `normalise`, what reaches the empty set is dropped; a row with nothing left becomes NaN.
+    The last result is whether any did.
     """
     sets = set(masks.tolist())
     stays_dense = classes > 2 and len(sets) == 1 << classes
     layout = covering(classes, sets - {0} if normalise and not stays_dense else sets)
     targets = np.where((masks == 0) & normalise, -1, layout.columns(masks))
-    if layout.size <= LANES:
-        table = 1.0 * (targets[:, None] == np.arange(layout.size))
-        return layout, by_rows(
-            lambda rows, out: multiply(rows, table, out, normalise=normalise),
-            values,
-            each=(layout.size,),
-            whole=True,
-        )
+    narrow, emptied = layout.size <= LANES, []
 
     def work(rows: Floats, out: Floats) -> None:
-        _add(rows, targets, out)
-        if normalise:
-            scale_rows(out, out)
+        if narrow:
+            table = 1.0 * (targets[:, None] == np.arange(layout.size))
+            emptied.append(multiply(rows, table, out, normalise=normalise))
+        else:
+            _add(rows, targets, out)
+            emptied.append(normalise and scale_rows(out, out))
 
-    return layout, by_rows(work, values, each=(layout.size,))
+    return layout, by_rows(work, values, each=(layout.size,), whole=narrow), any(emptied)
 
 
 def transfer(
@@ -68,15 +77,14 @@ def transfer(
     result, places, plan = _plan(layout, steps, change)
     check_size(math.prod(shape), result.size)
 
-    def work(rows: Floats, stay: Floats, move: Floats, out: Floats) -> None:
-        if result is layout:
-            out[:] = rows
-        else:
-            _add(rows, places, out)
-        _transfer(*plan, stay, move, out)
-
-    arrays = [spread(array, (*shape, array.shape[-1])) for array in (values, stay, move)]
-    return result, by_rows(work, *arrays, each=(result.size,))
+    rows = math.prod(shape)
+    arrays = [
+        spread(array, (*shape, array.shape[-1])).reshape(1, rows, array.shape[-1]).mT
+        for array in (values, stay, move)
+    ]
+    out = recycled(rows, result.size)
+    _transfer.run(rows, 4 * result.size + len(plan[1]), places, *plan, *arrays, out.T)
+    return result, out.reshape(*shape, result.size)
 
 
 @lru_cache(maxsize=8)
@@ -85,7 +93,7 @@ def _plan(
 ) -> tuple[Layout, Ints, tuple[Ints, Ints, Ints]]:
     """The result's layout, the input's columns in it, and each step's (from, to) columns."""
     most = 2**MAX_DENSE_CLASSES if layout.classes < 64 else 2**16
-    live, sources, targets, pairs = layout.masks, [], [], 0
+    live, sources, targets, pairs = np.unique(layout.masks), [], [], 0
     for context, stays in steps:
         moved = live | context if change == "add" else live & ~context
         sources.append(live[moved != live])
@@ -120,16 +128,44 @@ def _add(values: Floats, targets: Ints, out: Floats) -> None:
                 out[row, np.uint64(targets[column])] += values[row, column]
 
 
-@kernel_for(*[reads(1, "int64")] * 3, reads(2), reads(2), writes(2).copy(layout="C"))
+@row_kernel(*[reads(1, "int64")] * 4, VALUES, VALUES, VALUES, writes(2))
 def _transfer(
-    starts: Ints, source: Ints, target: Ints, stay: Floats, move: Floats, out: Floats
-) -> None:
-    # In place, because a step never moves a set that it has moved mass to.
-    for first in range(0, len(out), 8):
-        for step in range(len(starts) - 1):
-            for row in range(first, min(first + 8, len(out))):
-                line, stays, moves = out[row], stay[row, step], move[row, step]
+    begin: int,
+    stop: int,
+    places: Ints,
+    starts: Ints,
+    source: Ints,
+    target: Ints,
+    values: Floats,
+    stay: Floats,
+    move: Floats,
+    out: Floats,
+) -> int:
+    steps, same = len(starts) - 1, len(places) == len(out) and places[0] == 0
+    width = min(stop - begin, max(1, min(_TILE_VALUES // len(out), 64) // LANES) * LANES)
+    tile, stays, moves = scratch(len(out), width), scratch(steps, width), scratch(steps, width)
+    given, line = tile if same else scratch(len(places), width), 8 * width
+    for start in range(begin, stop, max(width, 1)):
+        count = min(width, stop - start)
+        load(values, 0, start, count, given)
+        if not same:
+            tile.fill(0.0)
+            for column in range(len(places)):
+                for row in range(count):
+                    tile[places[column], row] += given[column, row]
+        if start == begin or move.strides[2]:
+            load(stay, 0, start, count, stays)
+            load(move, 0, start, count, moves)
+        # In place, because a step never moves a set that it has moved mass to.
+        for step in range(steps):
+            for lane in range(0, count, LANES):
+                first, lanes = address(tile) + 8 * lane, count - lane
+                kept = read(address(stays) + line * step + 8 * lane, lanes)
+                moved = read(address(moves) + line * step + 8 * lane, lanes)
                 for pair in range(np.uint64(starts[step]), np.uint64(starts[step + 1])):
-                    mass = line[np.uint64(source[pair])]
-                    line[np.uint64(source[pair])] = stays * mass
-                    line[np.uint64(target[pair])] += moves * mass
+                    old, new = first + line * source[pair], first + line * target[pair]
+                    mass = read(old, lanes)
+                    write(old, lanes, kept * mass)
+                    write(new, lanes, read(new, lanes) + moved * mass)
+        store(tile, start, count, out)
+    return 0

@@ -11,18 +11,20 @@ import numpy as np
 from numba import types
 from numpy.typing import ArrayLike
 
+from evifuse.belief.arrays.memory import recycled
 from evifuse.belief.arrays.rows import by_rows, check_size, require, weighted_sums
 from evifuse.belief.arrays.validation import as_floats
 from evifuse.belief.container import require_mass
 from evifuse.belief.corrections import ALL_EMPTY, normalised
 from evifuse.belief.decisions import by_class
 from evifuse.belief.errors import TooLargeError, TotalConflictError
-from evifuse.belief.kernels.products import multiply
+from evifuse.belief.kernels.products import is_narrow, multiply
 from evifuse.belief.kernels.tiles import kernel_for, reads, writes
 from evifuse.belief.layout import Layout
 from evifuse.belief.mass import Mass
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.options import check_choice
+from evifuse.runtime.team import row_kernel
 
 Criterion = Literal["pignistic", "plausibility", "maximin", "maximax", "hurwicz"]
 _ROUNDING = 1e-12
@@ -55,25 +57,24 @@ def decide(
         raise ValueError(f"pessimism must be a number from 0 to 1; got {pessimism!r}")
     layout, values = mass.layout, mass.values
     if costs is None and layout.kind == "singletons":  # The frame favours no class.
-        return by_rows(lambda block, out: _largest(block[:, :-1], out), values, dtype=np.int64)
+        return _choose(values[..., :-1])
     weight = {"maximin": 1.0, "maximax": 0.0}.get(criterion, pessimism)
     if costs is None or criterion in ("pignistic", "plausibility"):
         by_act = _merits(layout, values, criterion, weight)
         if costs is not None:
             by_act = weighted_sums(by_act, -_checked_costs(costs, layout))
-        return by_rows(_largest, by_act, dtype=np.int64)
+        return _choose(by_act)
     least, most = _extremes(layout, _checked_costs(costs, layout))
     gains = -(weight * most + (1 - weight) * least)
-    suspects = []
+    blanks = []
 
     def work(block: Floats, out: Ints) -> None:
-        expected = np.empty((len(block), gains.shape[1]))
+        expected = recycled(len(block), gains.shape[1])
         multiply(block, gains, expected)
-        _largest(expected, out)
-        suspects.append(layout.masks[0] == 0 and block[:, 0].max(initial=0) > 0.5)
+        blanks.append(_largest.run(len(out), 2 * gains.shape[1], expected, out))
 
-    choices = by_rows(work, values, dtype=np.int64)
-    if any(suspects):
+    choices = by_rows(work, values, dtype=np.int64, whole=is_narrow(gains))
+    if any(blanks) and layout.masks[0] == 0:
         require(values[..., 1:].any(axis=-1), ALL_EMPTY, TotalConflictError)
     return choices
 
@@ -114,6 +115,13 @@ def interval_dominance(mass: Mass, costs: ArrayLike | None = None) -> Bools:
         each=best.shape[1:],
         dtype=np.bool_,
     )
+
+
+def _choose(gains: Floats) -> Ints:
+    def work(table: Floats, out: Ints) -> None:
+        _largest.run(len(out), 2 * table.shape[1], table, out)
+
+    return by_rows(work, gains, dtype=np.int64, whole=True)
 
 
 def _merits(layout: Layout, values: Floats, criterion: Criterion, pessimism: float) -> Floats:
@@ -167,14 +175,18 @@ def _bound(members: Bools, costs: Floats, least: Floats, most: Floats) -> None:
                 most[column, act] = max(most[column, act], costs[x, act])
 
 
-@kernel_for(reads(2), writes(1, "int64"))
-def _largest(gains: Floats, out: Ints) -> None:
+@row_kernel(reads(2), writes(1, "int64"))
+def _largest(start: int, stop: int, gains: Floats, out: Ints) -> int:
+    """Write the column of each row's first maximum, and count the rows that may be all zeros."""
+    gains, out, blanks = gains[start:stop], out[start:stop], 0
     for row in range(len(out)):
         best, top = 0, gains[row, 0]
         for act in range(1, gains.shape[1]):
             best = act if gains[row, act] > top else best
             top = max(top, gains[row, act])
         out[row] = best
+        blanks += (top == 0) & (gains[row, -1] == 0) & (best == 0)
+    return blanks
 
 
 @kernel_for(reads(2), reads(2), types.float64, writes(2, "boolean"))

@@ -9,12 +9,10 @@ from evifuse.belief.arrays.rows import by_rows
 from evifuse.belief.container import require_mass
 from evifuse.belief.corrections import normalised
 from evifuse.belief.decisions.by_class import class_plausibilities, set_sizes, set_sums
-from evifuse.belief.kernels import row_sums
+from evifuse.belief.kernels import entropy, row_sums
 from evifuse.belief.layout import Layout
 from evifuse.belief.mass import Mass
 from evifuse.runtime.arrays import Floats
-
-_TINY = np.finfo(np.float64).tiny  # Makes 0 log 0 come to 0.
 
 
 def nonspecificity(mass: Mass) -> Floats:
@@ -43,10 +41,11 @@ def deng_entropy(mass: Mass) -> Floats:
     sizes = set_sizes(mass.layout).clip(1)
     bits = sizes + np.log2(1 - 0.5**sizes)  # 2^|A| itself overflows on a large frame.
 
-    def work(masses: Floats, out: Floats) -> None:
-        np.add(masses @ bits, _surprise(masses, masses), out)
-
-    return by_rows(work, normalised(mass.layout, mass.values))
+    sums, on_first_set = _surprise(mass.values, mass.values, bits)
+    if on_first_set and mass.layout.masks[0] == 0:
+        values = normalised(mass.layout, mass.values)
+        return _surprise(values, values, bits)[0]
+    return sums
 
 
 def strife(mass: Mass) -> Floats:
@@ -64,7 +63,7 @@ def strife(mass: Mass) -> Floats:
         else:
             agreement = set_sums(layout, masses, class_plausibilities(layout, masses))
             agreement /= set_sizes(layout).clip(1)
-        np.maximum(_surprise(masses, agreement), 0, out=out)
+        np.maximum(_surprise(masses, agreement, np.zeros(layout.size))[0], 0, out=out)
 
     return by_rows(work, normalised(layout, mass.values))
 
@@ -74,9 +73,9 @@ def _set_bits(layout: Layout) -> Floats:
     return np.log2(set_sizes(layout).clip(1))
 
 
-def _surprise(masses: Floats, chances: Floats) -> Floats:
-    """The sum of -mass log2(chance) in each row."""
-    terms = chances + _TINY
-    np.log2(terms, out=terms)
-    terms *= masses
-    return np.asarray(terms @ np.full(terms.shape[1], -1.0))
+def _surprise(masses: Floats, chances: Floats, bits: Floats) -> tuple[Floats, int]:
+    """The sum of mass (bits - log2 chance) in each row, and the count of `entropy.surprise`."""
+    tables = [np.ascontiguousarray(each).reshape(-1, len(bits)) for each in (masses, chances)]
+    out = np.empty(len(tables[0]))
+    found = entropy.surprise.run(len(out), 4 * len(bits), *tables, bits, out)
+    return out.reshape(masses.shape[:-1])[()], found

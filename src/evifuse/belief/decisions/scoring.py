@@ -17,9 +17,11 @@ from evifuse.belief.frame import Frame
 from evifuse.belief.kernels.tiles import kernel_for, reads, writes
 from evifuse.belief.mass import Mass
 from evifuse.runtime.arrays import Bools, Floats, Ints
+from evifuse.runtime.team import row_kernel
 from evifuse.runtime.threads import run_blocks
 
 _BLOCK_VALUES = 2**17
+_PART_ROWS = 2**10
 
 
 def contour_loss(mass: Mass, labels: Any) -> float:
@@ -75,9 +77,13 @@ def _utility(sets: ArrayLike, labels: Any, classes: Any, aversion: float) -> flo
     truth = _truth(frame, labels, chosen.shape[:-1])
     share = np.append(0, 1 / np.arange(1, len(frame) + 1))
     by_size = share + aversion * share * (1 - share)
-    return _earned(np.ascontiguousarray(chosen).reshape(-1, len(frame)), truth, by_size) / len(
-        truth
+    table, parts = (
+        np.ascontiguousarray(chosen).reshape(-1, len(frame)),
+        -(-len(truth) // _PART_ROWS),
     )
+    totals = np.empty(parts)
+    _earned.run(parts, 2 * _PART_ROWS * len(frame), table, truth, by_size, totals)
+    return float(totals.sum() / len(truth))
 
 
 def _truth(frame: Frame, labels: Any, shape: tuple[int, ...]) -> Ints:
@@ -112,15 +118,21 @@ def _ratio(above: Floats, below: Floats) -> Floats:
     return np.where(below > 1e-20, above / np.maximum(below, 1e-20), 1.0).clip(0, 1)
 
 
-@kernel_for(reads(2, "boolean").copy(layout="C"), reads(1, "int64"), reads(1).copy(layout="C"))
-def _earned(sets: Bools, truth: Ints, by_size: Floats) -> float:
-    total = 0.0
-    for row in range(len(sets)):
-        size = 0
-        for column in range(sets.shape[1]):
-            size += sets[row, column]
-        total += by_size[np.uint64(size * sets[row, np.uint64(truth[row])])]
-    return total
+@row_kernel(
+    reads(2, "boolean").copy(layout="C"), reads(1, "int64"), reads(1).copy(layout="C"), writes(1)
+)
+def _earned(start: int, stop: int, sets: Bools, truth: Ints, by_size: Floats, out: Floats) -> int:
+    """Sum the utilities of each part of the rows; the threads then do not change the rounding."""
+    for part in range(start, stop):
+        rows, total = slice(part * _PART_ROWS, (part + 1) * _PART_ROWS), 0.0
+        chosen, true = sets[rows], truth[rows]
+        for row in range(len(chosen)):
+            size = 0
+            for column in range(sets.shape[1]):
+                size += chosen[row, column]
+            total += by_size[np.uint64(size * chosen[row, np.uint64(true[row])])]
+        out[part] = total
+    return 0
 
 
 @kernel_for(reads(2), reads(1, "int64"), types.boolean, writes(2))

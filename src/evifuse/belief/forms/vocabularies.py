@@ -54,4 +54,4 @@ def _carry(mass: MassContainer, images: list[int], classes: int) -> tuple[Layout
     else:
         unions = [reduce(or_, (images[b] for b in set_bits(m)), 0) for m in layout.masks.tolist()]
         masks = mask_array(unions, classes)
-    return regroup(values, classes, masks)
+    return regroup(values, classes, masks)[:2]

@@ -60,7 +60,10 @@ def _join(first: Tally, second: Tally) -> Tally:
 
 @inlined
 def _one_row(first: int, columns: int, weights: int, sink: Sink) -> Tally:
-    """A row's sums in every lane. The compiler drops what a caller does not use."""
+    """A row's sums in every lane.
+
+    The compiler drops what a caller does not use, so one with no `weights` may give any address.
+    """
     a, b, pairs = _nothing(), _nothing(), 8 * (columns & -2 * LANES)
     for at in range(0, pairs, 128):
         prefetch(first + at + AHEAD_BYTES)
@@ -134,6 +137,16 @@ def any_doubtful(first: int, rows: int, columns: int, sink: Sink) -> bool:
     for row in range(together, rows):
         doubtful |= _is_doubtful(_one_row(first + step * row, columns, first, sink))
     return doubtful
+
+
+@kernel
+def add_rows(first: int, rows: int, columns: int, target: int) -> None:
+    """Write the sum of each of the rows at an address."""
+    step, together = 8 * columns, _in_eights(rows, columns)
+    for row in range(0, together, LANES):
+        write(target + 8 * row, LANES, _eight_rows(first + step * row, columns, first, NOWHERE)[0])
+    for row in range(together, rows):
+        write(target + 8 * row, 1, _one_row(first + step * row, columns, first, NOWHERE)[0])
 
 
 @inlined

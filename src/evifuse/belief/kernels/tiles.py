@@ -12,7 +12,15 @@ from typing import Any, cast
 import numpy as np
 from numba import types
 
-from evifuse.belief.kernels.vectors import LANES, SQUARE, floats_at, prefetch, transpose
+from evifuse.belief.kernels.vectors import (
+    LANES,
+    SQUARE,
+    floats_at,
+    opaque,
+    prefetch,
+    transpose_large,
+    transpose_small,
+)
 from evifuse.runtime.arrays import Bools, Floats
 from evifuse.runtime.jit import Function, compiled, inlined, kernel
 
@@ -77,15 +85,24 @@ def _flip(
 
     Where a side is no multiple of the square's, the last square overlaps the one before.
     """
+    if min(lines, run) >= LANES:
+        for top in range(0, lines, LANES):
+            for left in range(0, run, LANES):
+                line, at = min(top, lines - LANES), min(left, run - LANES)
+                corner = opaque(source + line * source_step + 8 * at)
+                if ahead:
+                    for below in range(LANES):
+                        prefetch(corner + ahead + below * source_step)
+                place = opaque(target + at * target_step + 8 * line)
+                transpose_large(corner, source_step, place, target_step)
+        return
     for top in range(0, lines, SQUARE):
-        line = min(top, lines - SQUARE)
         for left in range(0, run, SQUARE):
-            at = min(left, run - SQUARE)
+            line, at = min(top, lines - SQUARE), min(left, run - SQUARE)
             corner = source + line * source_step + 8 * at
-            # A square is two cache lines' worth, so each asks for two of the four lines in turn.
-            prefetch(corner + ahead + (left & SQUARE) // 2 * source_step)
-            prefetch(corner + ahead + ((left & SQUARE) // 2 + 1 + (run == SQUARE)) * source_step)
-            transpose(corner, source_step, target + at * target_step + 8 * line, target_step)
+            prefetch(corner + ahead)
+            prefetch(corner + ahead + 2 * source_step)
+            transpose_small(corner, source_step, target + at * target_step + 8 * line, target_step)
 
 
 @inlined

@@ -147,25 +147,32 @@ def lanes_below(builder: Any, vector: Any, limit: Any) -> Any:
     return builder.bitcast(builder.fcmp_ordered("<", vector, limit), ir.IntType(LANES))
 
 
-@_instruction(types.void(*[types.intp] * 4))
-def transpose(builder: Any, source: Any, source_step: Any, target: Any, target_step: Any) -> None:
-    """Transpose 4 x 4 floats from one address to another; steps are the bytes between lines."""
+def _transposer(side: int) -> Any:
+    @_instruction(types.void(*[types.intp] * 4))
+    def transpose(
+        builder: Any, source: Any, source_step: Any, target: Any, target_step: Any
+    ) -> None:
+        def lines(address: Any, step: Any) -> list[Any]:
+            pointer = ir.VectorType(ir.DoubleType(), side).as_pointer()
+            offsets = [builder.mul(step, step.type(line)) for line in range(side)]
+            return [builder.inttoptr(builder.add(address, offset), pointer) for offset in offsets]
 
-    def lines(address: Any, step: Any) -> list[Any]:
-        pointer = ir.VectorType(ir.DoubleType(), SQUARE).as_pointer()
-        offsets = [builder.mul(step, step.type(line)) for line in range(SQUARE)]
-        return [builder.inttoptr(builder.add(address, offset), pointer) for offset in offsets]
+        def swapped(line: int, bit: int) -> Any:
+            """Exchange one bit of each value's line with that bit of its lane."""
+            lanes = [side * bool(i & bit) + (i & ~bit | line & bit) for i in range(side)]
+            return _shuffle(builder, square[line & ~bit], square[line | bit], lanes)
 
-    def mix(first: Any, second: Any, *patterns: list[int]) -> list[Any]:
-        return [_shuffle(builder, first, second, lanes) for lanes in patterns]
+        square = [builder.load(line, align=1) for line in lines(source, source_step)]
+        for power in range(side.bit_length() - 1):
+            square = [swapped(line, 1 << power) for line in range(side)]
+        for vector, line in zip(square, lines(target, target_step), strict=True):
+            builder.store(vector, line, align=1)
 
-    a, b, c, d = (builder.load(line, align=1) for line in lines(source, source_step))
-    even_ab, odd_ab = mix(a, b, [0, 4, 2, 6], [1, 5, 3, 7])
-    even_cd, odd_cd = mix(c, d, [0, 4, 2, 6], [1, 5, 3, 7])
-    a, c = mix(even_ab, even_cd, [0, 1, 4, 5], [2, 3, 6, 7])
-    b, d = mix(odd_ab, odd_cd, [0, 1, 4, 5], [2, 3, 6, 7])
-    for vector, line in zip((a, b, c, d), lines(target, target_step), strict=True):
-        builder.store(vector, line, align=1)
+    return transpose
+
+
+# Each moves a square of floats from one address to another; steps are the bytes between lines.
+transpose_small, transpose_large = _transposer(SQUARE), _transposer(LANES)
 
 
 def _define(operation: Callable[..., Any], name: str) -> None:

@@ -16,12 +16,12 @@ from numpy.typing import NDArray
 from evifuse.belief.arrays.memory import recycled
 from evifuse.belief.arrays.rows import check_size
 from evifuse.belief.errors import TooLargeError
-from evifuse.belief.kernels.tiles import VALUES, address, kernel_for, reads, scratch, store, writes
-from evifuse.belief.kernels.vectors import LANES, read, write
+from evifuse.belief.kernels.tiles import PLACES, address, reads, scratch, store, writes
+from evifuse.belief.kernels.vectors import LANES, floats_at, read, write
 from evifuse.belief.layout import Layout, covering, mask_array
 from evifuse.belief.rules.sources import Fused, Sources
-from evifuse.runtime.arrays import Floats, Ints
-from evifuse.runtime.threads import run_blocks
+from evifuse.runtime.arrays import Bools, Floats, Ints
+from evifuse.runtime.team import row_kernel
 
 MAX_PRODUCTS = 2**23
 WHOLE_SHARES = np.ones((0, 0))
@@ -125,13 +125,12 @@ def multiply(sources: Sources, shares: Floats, rule: Callable[[int], Walk]) -> F
     out = room_for(layout, sources)
     lines = max(layout.size, len(ends), int(steps.spans[:, 3].max(initial=0)))
     products = int((steps.spans[:, 1] * steps.spans[:, 3]).sum())
-    run_blocks(
-        lambda rows: _multiply(
-            sources.stacked(rows), shares[:, rows], *steps, ends, lines, out[:, rows]
-        ),
-        sources.rows,
-        block_rows(sources, products),
-    )
+
+    def work(places: Ints, _: Bools, rows: slice) -> None:
+        block, cost = out[:, rows], products + 4 * lines
+        _multiply.run(block.shape[1], cost, places, shares[:, rows], *steps, ends, lines, block)
+
+    sources.run_in_place(work)
     return Fused(layout, out)
 
 
@@ -159,9 +158,11 @@ def _plan(
     return layout, steps, layout.columns(masks)
 
 
-@kernel_for(VALUES, reads(2), reads(2, "int64"), INDICES, INDICES, INDICES, types.int64, writes(2))
+@row_kernel(PLACES, reads(2), reads(2, "int64"), INDICES, INDICES, INDICES, types.int64, writes(2))
 def _multiply(
-    values: Floats,
+    begin: int,
+    stop: int,
+    places: Ints,
     shares: Floats,
     spans: Ints,
     columns: Ints,
@@ -169,13 +170,13 @@ def _multiply(
     ends: Ints,
     lines: int,
     out: Floats,
-) -> None:
-    sources, _, rows = values.shape
+) -> int:
+    sources, rows = len(places), stop - begin
     width = max(1, min(rows + LANES - 1, 64, 2**13 // lines) // LANES) * LANES
     before, after, mass = scratch(lines, width), scratch(lines, width), scratch(1, width)[0]
     mass.fill(0.0)  # Lanes past the last row are worked on and ignored.
-    for start in range(0, rows, width):
-        count = min(width, rows - start)
+    for start in range(begin, stop, width):
+        count = min(width, stop - start)
         before[0] = 1.0
         for source in range(sources):
             first, sets = spans[source, 0], spans[source, 1]
@@ -186,9 +187,10 @@ def _multiply(
                     for row in range(count):
                         mass[row] = 1 - shares[source, start + row]
                 else:
-                    column = columns[first + j]
+                    origin, by_column, by_row = places[source]
+                    origin += start * by_row + columns[first + j] * by_column
                     for row in range(count):
-                        mass[row] = values[source, column, np.uint64(start + row)]
+                        mass[row] = floats_at(origin + row * by_row)[0]
                     for row in range(count if shares.size else 0):
                         share = shares[source, start + row]
                         mass[row] = share * mass[row] if share > 0 else 0.0
@@ -206,3 +208,4 @@ def _multiply(
             for row in range(count):
                 after[target, row] += before[state, row]
         store(after[: len(out)], start, count, out)
+    return 0
