@@ -12,7 +12,7 @@ from torchbelief import corrections, decision, learning, transforms
 from torchbelief.mass import is_valid
 
 from evifuse import belief
-from evifuse.belief import Frame, Mass, combine
+from evifuse.belief import Frame, Mass, combine, one_pass
 
 
 @dataclass
@@ -99,6 +99,17 @@ class Inversion(Case):
 
     def peer(self, array):
         return super().peer(array)[0], None
+
+
+class OnePass(Case):
+    """`ours` takes the frame and the array, and validates as it reads."""
+
+    @property
+    def name(self):
+        return f"{super().name}, one pass"
+
+    def build(self, array, copy=True):
+        return self.frame, array if self.stacked else array[0]
 
 
 def cautious(masses, frame):
@@ -234,6 +245,20 @@ def toolbox_cases():
             )
 
 
+def one_pass_cases():
+    """The sizes are those of the same operations through a `Mass`."""
+    for classes, rows in [(4, 20_000), (10, 300)]:
+        calls = lambda x: one_pass.average(*x), rule("average")[1]
+        yield OnePass("average", "dense", classes, 8, rows, *calls, stacked=True)
+    for classes, rows in [(4, 50_000), (10, 1000)]:
+        for name, ours in [
+            ("discount", lambda x: one_pass.discount(*x, 0.8)),
+            ("nonspecificity", lambda x: one_pass.nonspecificity(*x)),
+        ]:
+            theirs = on_one_source(one_source_calls("dense", classes, rows)[name][1])
+            yield OnePass(name, "dense", classes, 1, rows, ours, theirs)
+
+
 def batch_cases():
     """The peer is torchbelief unless the name says otherwise."""
-    return [*dempster_cases(), *rule_cases(), *toolbox_cases()]
+    return [*dempster_cases(), *rule_cases(), *toolbox_cases(), *one_pass_cases()]

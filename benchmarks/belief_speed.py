@@ -5,11 +5,11 @@
 Both sides get the same threads (EVIFUSE_THREADS, or every core), go from NumPy arrays to the
 result, and must agree. A peer's array is already in the form and order that it likes best.
 
-ours, peer  ns a row. We validate and copy the input; the peer does neither.
+ours, peer  ns a row. We validate the input and, unless in "one pass", copy it; the peer does neither.
 ratio       peer / ours, which the floor is set for.
 no copy     The ratio with `copy=False`, which still validates.
 checked     The ratio if torchbelief too validates, with its `is_valid`.
-read, copy  ns a row to read the input once, and to copy it once, on one thread.
+read, copy  ns a row to read the input once, and to copy it once, by PyTorch on the same threads.
 
 A missed floor is marked. "< read" or "< copy" says that it allows less time than that step takes.
 """
@@ -69,7 +69,8 @@ def time_batch(case):
         return case.ours(case.build(array, copy))
 
     np.testing.assert_allclose(case.comparable(ours()), peer(), rtol=1e-6, atol=case.atol)
-    steps = {"read": array.max, "copy": partial(np.copyto, np.empty_like(array), array)}
+    tensor = torch.from_numpy(array)
+    steps = {"read": tensor.sum, "copy": partial(torch.empty_like(tensor).copy_, tensor)}
     no_copy = partial(ours, copy=False)
     return measure(
         case.rows, case.floor, ours=ours, no_copy=no_copy, peer=peer, check=check, **steps

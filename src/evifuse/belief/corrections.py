@@ -33,16 +33,14 @@ def discount(values: Floats, reliability: ArrayLike) -> Floats:
     return discounted
 
 
-def discount_rows(
-    values: Floats, reliability: ArrayLike, *, check: bool = False
-) -> tuple[Floats, int]:
-    """`discount` on all threads. With `check`, also whether the masses are in doubt."""
+def discount_rows(values: Floats, reliability: ArrayLike) -> tuple[Floats, int]:
+    """`discount` on all threads. Also tells whether the masses are in doubt."""
     share = checked_shares(reliability, "reliability")
     shape, columns = batch_shape(values.shape[:-1], share.shape), values.shape[-1]
     table = np.ascontiguousarray(spread(values, (*shape, columns))).reshape(-1, columns)
     out = recycled(*table.shape)
     kept = spread(share, shape).reshape(-1)
-    doubts = mixtures.discount.run(*table.shape, table, kept, check, out)
+    doubts = mixtures.discount.run(*table.shape, table, kept, out)
     return out.reshape(*shape, columns), doubts
 
 

@@ -37,7 +37,7 @@ def average(frame: Frame, masses: ArrayLike, *, axis: int = 0) -> Floats:
 def discount(frame: Frame, masses: ArrayLike, reliability: ArrayLike) -> Floats:
     """`Mass.discount`, from shape (..., 2**n_classes) to the same form."""
     values = _dense(frame, masses)
-    discounted, doubts = corrections.discount_rows(values, reliability, check=True)
+    discounted, doubts = corrections.discount_rows(values, reliability)
     if doubts:
         return corrections.discount(Mass.from_dense(frame, values).values, reliability)
     return discounted

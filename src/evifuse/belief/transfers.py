@@ -20,6 +20,7 @@ from evifuse.belief.kernels.tiles import (
     reads,
     scratch,
     store,
+    vector_width,
     writes,
 )
 from evifuse.belief.kernels.vectors import LANES, read, write
@@ -29,7 +30,6 @@ from evifuse.runtime.team import row_kernel
 
 Change = Literal["add", "remove"]
 _MAX_PAIRS = 2**24
-_TILE_VALUES = 2**11
 
 
 def regroup(
@@ -142,7 +142,7 @@ def _transfer(
     out: Floats,
 ) -> int:
     steps, same = len(starts) - 1, len(places) == len(out) and places[0] == 0
-    width = min(stop - begin, max(1, min(_TILE_VALUES // len(out), 64) // LANES) * LANES)
+    width = min(stop - begin, vector_width(len(out), stop - begin))
     tile, stays, moves = scratch(len(out), width), scratch(steps, width), scratch(steps, width)
     given, line = tile if same else scratch(len(places), width), 8 * width
     for start in range(begin, stop, max(width, 1)):

@@ -75,6 +75,11 @@ def _entry(context: Any, module: Any, values: Any, pointer: Any) -> Any:
     kinds = [types.int64, types.int64, *values]
     kind = context.call_conv.get_function_type(types.int64, kinds)
     arguments = cgutils.unpack_tuple(builder, builder.load(builder.inttoptr(packed, pointer)))
+    for at, value in enumerate(values):
+        if isinstance(value, types.Array):  # Threads would fight over its count of references.
+            array = context.make_array(value)(context, builder, arguments[at])
+            array.meminfo = array.meminfo.type(None)
+            arguments[at] = array._getvalue()
     status, result = context.call_conv.call_function(
         builder,
         builder.inttoptr(code, kind.as_pointer()),

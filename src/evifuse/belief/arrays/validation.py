@@ -5,7 +5,8 @@ from numpy.typing import ArrayLike
 
 from evifuse.belief.arrays.memory import recycled
 from evifuse.belief.errors import name_rows
-from evifuse.belief.kernels.row_sums import ROUNDING, check
+from evifuse.belief.kernels.row_sums import check
+from evifuse.belief.kernels.tallies import ROUNDING
 from evifuse.belief.kernels.tiles import TABLE_OUT, writes
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.team import row_kernel

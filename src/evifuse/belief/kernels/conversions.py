@@ -3,14 +3,13 @@
 from numba import types
 
 from evifuse.belief.kernels.dense_kernels import sweep
-from evifuse.belief.kernels.tiles import VALUES, load, scratch, store, writes
+from evifuse.belief.kernels.tiles import VALUES, load, scratch, store, vector_width, writes
 from evifuse.belief.kernels.vectors import LANES
 from evifuse.runtime.arrays import Floats
 from evifuse.runtime.jit import inlined
 from evifuse.runtime.team import row_kernel
 
 COMMONALITY, IMPLICABILITY, BELIEF, PLAUSIBILITY = range(4)
-_TILE_VALUES = 2**11
 
 
 @inlined
@@ -54,7 +53,7 @@ def convert(
     Counts the beliefs or plausibilities that give the empty set anything but 0.
     """
     columns, rows, odd = values.shape[1], stop - begin, 0
-    width = 1 if rows < LANES else max(1, min(_TILE_VALUES // columns, 64) // LANES) * LANES
+    width = 1 if rows < LANES else vector_width(columns, rows)
     tile, empty = scratch(columns, width), scratch(1, width)[0]
     flat = tile.reshape(-1)
     flat.fill(0.0)

@@ -14,8 +14,8 @@ from evifuse.belief.kernels.tiles import (
     load_at,
     normalise,
     reads,
-    scratch,
     store,
+    vector_tile,
     writes,
 )
 from evifuse.belief.kernels.vectors import LANES, lanes_below, prefetch, read, repeat, write
@@ -26,7 +26,6 @@ from evifuse.runtime.team import row_kernel
 # Moebius inversion subtracts. A mass this far below its commonality has lost five digits or more.
 CANCELLED = 1e-5
 DEMPSTER, CONJUNCTIVE, DISJUNCTIVE = range(3)
-_TILE_VALUES = 2**11
 
 
 @kernel
@@ -68,15 +67,6 @@ def sweep(tile: Floats, sign: float, supersets: bool) -> None:
         run *= 2
 
 
-@inlined
-def _tile(columns: int, rows: int) -> Floats:
-    """Zeros, a whole number of vectors wide. Lanes past the last row are worked on and ignored."""
-    vectors = max(1, min(_TILE_VALUES // columns, rows + LANES - 1, 64) // LANES)
-    tile = scratch(columns, vectors * LANES)
-    tile.fill(0.0)
-    return tile
-
-
 @row_kernel(PLACES, KEPT, types.int64, types.int64, writes(2), writes(2), writes(1, "boolean"))
 def multiply(
     begin: int,
@@ -96,7 +86,7 @@ def multiply(
     commonality exceeds the latter, so beside it the error is mere rounding, however great the
     conflict. With an empty `out`, only the conflict is worked out.
     """
-    product, mass = _tile(columns, stop - begin), _tile(columns, stop - begin)
+    product, mass = vector_tile(columns, stop - begin), vector_tile(columns, stop - begin)
     products, masses, tile_bytes = address(product), address(mass), 8 * mass.size
     width, supersets, left = mass.shape[1], rule != DISJUNCTIVE, 0
     spare, scale = np.empty(width), HEADROOM if rule == DEMPSTER else 1.0
@@ -163,26 +153,29 @@ def jousselme(
     d' D d / 2 = sum of weights(S) x(S) y(S) + d({})^2 - (sum of d)^2 / 2.
     """
     columns, rows = a.shape[1], stop - begin
-    gaps, sized = _tile(columns, rows), _tile(columns, rows)
-    width = gaps.shape[1]
+    gaps, sized = vector_tile(columns, rows), vector_tile(columns, rows)
+    width, line = gaps.shape[1], gaps.strides[0]
     square = np.empty(width)
     for start in range(begin, stop, width):
         count = min(width, stop - start)
         load(a, 0, start, count, gaps)
         load(b, 0, start, count, sized)
+        x, y = address(gaps), address(sized)
         for subset in range(columns):
-            size = sizes[subset]
-            for row in range(width):
-                gaps[subset, row] -= sized[subset, row]
-                sized[subset, row] = size * gaps[subset, row]
+            size = repeat(sizes[subset])
+            for at in range(subset * line, (subset + 1) * line, 8 * LANES):
+                gap = read(x + at, LANES) + repeat(-1.0) * read(y + at, LANES)
+                write(x + at, LANES, gap)
+                write(y + at, LANES, size * gap)
         _sweep(gaps, 1.0, False)
         _sweep(sized, 1.0, False)
-        for row in range(width):
-            square[row] = gaps[0, row] ** 2 - gaps[columns - 1, row] ** 2 / 2
-        for subset in range(1, columns):
-            weight = weights[subset]
-            for row in range(width):
-                square[row] += weight * gaps[subset, row] * sized[subset, row]
+        for lane in range(0, line, 8 * LANES):
+            empty, whole = read(x + lane, LANES), read(x + (columns - 1) * line + lane, LANES)
+            total = empty * empty + repeat(-0.5) * whole * whole
+            for subset in range(1, columns):
+                at = subset * line + lane
+                total = total + repeat(weights[subset]) * read(x + at, LANES) * read(y + at, LANES)
+            write(address(square) + lane, LANES, total)
         for row in range(width):
             square[row] = np.sqrt(min(max(square[row], 0.0), 1.0))
         for row in range(count):

@@ -1,45 +1,81 @@
 """Kernels that scale and add masses as they lie, at the speed at which memory gives them.
 
-With `checks`, each also returns how many chunks of its input need mending or refusing.
+Checking the masses on the way takes no longer, so each kernel counts the parts that are in doubt.
 """
 
-from numba import types
+from typing import Any
 
-from evifuse.belief.kernels.row_sums import NOWHERE, any_doubtful, chunk_rows
+import numpy as np
+
+from evifuse.belief.kernels.row_sums import any_doubtful, chunk_rows
+from evifuse.belief.kernels.tallies import NOWHERE, Tally, is_doubtful, join_eight, nothing, take
 from evifuse.belief.kernels.tiles import PLACES, TABLE, TABLE_OUT, address, reads
-from evifuse.belief.kernels.vectors import LANES, in_lane, read, repeat, write
+from evifuse.belief.kernels.vectors import LANES, opaque, prefetch, read, repeat, write
 from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.jit import inlined
 from evifuse.runtime.team import row_kernel
 
+_AHEAD_BYTES = 768  # For each of eight streams.
 
-@row_kernel(TABLE, reads(1), types.boolean, TABLE_OUT)
-def discount(start: int, stop: int, table: Floats, kept: Floats, checks: bool, out: Floats) -> int:
+
+@row_kernel(TABLE, reads(1), TABLE_OUT)
+def discount(start: int, stop: int, table: Floats, kept: Floats, out: Floats) -> int:
     """Keep a share of each row, and give the last column the rest."""
     columns, doubts, to_out = table.shape[1], 0, address(out) - address(table)
-    last = (columns - 1) // LANES * LANES
+    alike = kept.strides[0] == 0
     for chunk in range(start, stop, chunk_rows(columns)):
         rows, first = min(chunk_rows(columns), stop - chunk), address(table) + 8 * columns * chunk
-        doubts += checks and any_doubtful(first, rows, columns, NOWHERE)
+        doubts += any_doubtful(first, rows, columns, (to_out, kept[0]) if alike else NOWHERE)
         for row in range(rows):
-            share, place = kept[chunk + row], first + 8 * columns * row
-            for at in range(place, place + 8 * last, 8 * LANES):
-                write(at + to_out, LANES, repeat(share) * read(at, LANES))
-            at, rest = place + 8 * last, in_lane(columns - 1 - last, 1 - share)
-            write(at + to_out, columns - last, repeat(share) * read(at, columns - last) + rest)
+            share, place = kept[np.uint64(chunk + row)], first + 8 * columns * row
+            for column in range(0, 0 if alike else columns, LANES):
+                at, count = place + 8 * column, columns - column
+                write(at + to_out, count, repeat(share) * read(at, count))
+            # As vectors, which are never reassociated: (m + 1) - share would lose a tiny m.
+            at = place + 8 * (columns - 1)
+            write(at + to_out, 1, repeat(share) * read(at, 1) + repeat(1 - share))
     return doubts
+
+
+@inlined
+def _pull(tally: Tally, total: Any, source: Any, at: int, count: int) -> tuple[Tally, Any]:
+    """Add a vector of a source, given by its address and weight, to its tally and to the total."""
+    first, weight = source
+    prefetch(first + at + _AHEAD_BYTES)
+    masses = read(first + at, count)
+    return take(tally, first + at, count, masses, NOWHERE), total + weight * masses
+
+
+@inlined
+def _source(places: Ints, source: int) -> tuple[int, Any]:
+    """Past the last source, it is read again with no weight."""
+    return places[min(source, len(places) - 1), 0], repeat(1.0 * (source < len(places)))
 
 
 @row_kernel(PLACES, TABLE_OUT)
 def mean(start: int, stop: int, places: Ints, out: Floats) -> int:
-    """The mean of sources that each lie as `out` does. Checking them costs no more time."""
-    columns, doubts, share = out.shape[1], 0, repeat(1 / len(places))
+    """The mean of sources that each lie as `out` does; eight at a time, so few sums are stored."""
+    columns, doubts, results = out.shape[1], 0, address(out)
     for chunk in range(start, stop, chunk_rows(columns)):
-        rows, offset = min(chunk_rows(columns), stop - chunk), 8 * columns * chunk
-        target = address(out) + offset
-        for source in range(len(places)):
-            first = places[source, 0] + offset
-            doubts += any_doubtful(first, rows, columns, (target - first, source > 0))
-        for at in range(0, rows * columns, LANES):
-            count = rows * columns - at
-            write(target + 8 * at, count, share * read(target + 8 * at, count))
+        for group in range(0, len(places), 8):
+            s, t = _source(places, group), _source(places, group + 1)
+            u, v = _source(places, group + 2), _source(places, group + 3)
+            w, x = _source(places, group + 4), _source(places, group + 5)
+            y, z = _source(places, group + 6), _source(places, group + 7)
+            share = repeat(1 / len(places) if group + 8 >= len(places) else 1.0)
+            for row in range(chunk, min(chunk + chunk_rows(columns), stop)):
+                a = b = c = d = e = f = g = h = nothing()
+                for column in range(0, columns, LANES):
+                    at, count = opaque(8 * (row * columns + column)), columns - column
+                    total = read(results + at, count) if group else repeat(0.0)
+                    a, total = _pull(a, total, s, at, count)
+                    b, total = _pull(b, total, t, at, count)
+                    c, total = _pull(c, total, u, at, count)
+                    d, total = _pull(d, total, v, at, count)
+                    e, total = _pull(e, total, w, at, count)
+                    f, total = _pull(f, total, x, at, count)
+                    g, total = _pull(g, total, y, at, count)
+                    h, total = _pull(h, total, z, at, count)
+                    write(results + at, count, share * total)
+                doubts += is_doubtful(join_eight(a, b, c, d, e, f, g, h))
     return doubts

@@ -77,6 +77,20 @@ def scratch(lines: int, width: int) -> Floats:
     return memory[skip : skip + lines * width].reshape(lines, width)
 
 
+@inlined
+def vector_width(lines: int, rows: int) -> int:
+    """Rows per tile, a whole number of vectors, for a kernel that passes over it many times."""
+    return max(1, min(2**11 // lines, rows + LANES - 1, 64) // LANES) * LANES
+
+
+@inlined
+def vector_tile(lines: int, rows: int) -> Floats:
+    """Zeros of `vector_width`. Lanes past the last row are worked on and ignored."""
+    tile = scratch(lines, vector_width(lines, rows))
+    tile.fill(0.0)
+    return tile
+
+
 @kernel
 def _flip(
     source: int, source_step: int, target: int, target_step: int, lines: int, run: int, ahead: int

@@ -96,14 +96,6 @@ def repeat(builder: Any, value: Any) -> Any:
     return _repeat(builder, value)
 
 
-@_instruction(_VECTOR(types.intp, types.float64))
-def in_lane(builder: Any, lane: Any, value: Any) -> Any:
-    """A value in one lane, and zeros in the others."""
-    lanes = _repeat(builder, lane)
-    chosen = builder.icmp_signed("==", lanes.type(list(range(LANES))), lanes)
-    return builder.select(chosen, _repeat(builder, value), _FLOATS(None))
-
-
 @_instruction(_VECTOR(types.intp, types.intp))
 def read(builder: Any, address: Any, count: Any) -> Any:
     """Up to `count` adjacent floats, and zeros in the other lanes."""
