@@ -5,7 +5,7 @@
 Both sides get the same threads (EVIFUSE_THREADS, or every core), go from NumPy arrays to the
 result, and must agree. A peer's array is already in the form and order that it likes best.
 
-ours, peer  ns a row. We validate the input and, unless in "one pass", copy it; the peer does neither.
+ours, peer  ns a row. We validate the input and, except in "one pass", copy it; the peer does not.
 ratio       peer / ours, which the floor is set for.
 no copy     The ratio with `copy=False`, which still validates.
 checked     The ratio if torchbelief too validates, with its `is_valid`.

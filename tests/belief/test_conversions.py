@@ -185,3 +185,20 @@ def test_large_masses_show_their_heaviest_sets():
     mass = Mass.from_probabilities(LARGE, np.r_[np.full(999, 0.5 / 999), 0.5])
     assert "999: 0.5, ..." in repr(mass)
     assert "984 lighter sets" in mass._repr_html_()
+
+
+@pytest.mark.parametrize("classes", [1, 2, 6, 9])
+@pytest.mark.parametrize("rows", [1, 11])
+def test_tiny_plausibilities_keep_their_digits(classes, rows):
+    masses = 10 ** np.random.default_rng(0).uniform(-200, 0, (rows, 2**classes))
+    mass = Mass.from_dense(Frame(range(classes)), masses / masses.sum(axis=1, keepdims=True))
+    sets = np.arange(2**classes)
+    expected = mass.values @ (sets[:, None] & sets != 0)
+    assert np.allclose(mass.as_function("plausibility"), expected, 1e-13, 0)
+
+
+def test_weights_of_nearly_dogmatic_masses_leave_nothing_on_the_empty_set():
+    shares = np.random.default_rng(0).dirichlet(np.ones(3), 300).T
+    mass = Mass.from_dict(FRAME, dict(zip(["b", ("a", "c"), ("b", "c")], shares, strict=True)))
+    weights = mass.discount(1 - 1e-15).as_function("conjunctive_weight")
+    assert not Mass.from_function(FRAME, "conjunctive_weight", weights).mass(()).any()

@@ -210,3 +210,7 @@ def test_a_thousand_classes():
 def test_bad_input_is_located(call, message):
     with pytest.raises(ValueError, match=message):
         call(Mass.vacuous(FRAME, 2))
+
+
+def test_a_frame_of_one_class_is_corrected_once():
+    assert Mass.vacuous(Frame(["a"])).contextual_reinforce([0.3]).mass("a") == pytest.approx(0.3)

@@ -1,5 +1,6 @@
 """The side of a `Mass` that is like an array: its storage, indexing and joining."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from evifuse.belief.arrays.batch import batch_shape
+from evifuse.belief.arrays.rows import check_size
 from evifuse.belief.frame import Frame
 from evifuse.belief.layout import Layout, union
 from evifuse.runtime.arrays import Floats
@@ -34,6 +36,8 @@ class MassContainer:
         """Join masses along a new batch axis, after broadcasting them to one shape."""
         frame, layout, arrays = _aligned(masses)
         shape = batch_shape(*(mass.shape for mass in masses))
+        if any(mass.shape != shape for mass in masses):
+            check_size(len(masses) * math.prod(shape), layout.size)
         arrays = [np.broadcast_to(array, (*shape, layout.size)) for array in arrays]
         return cls(frame, layout, np.stack(arrays, normalize_axis_index(axis, len(shape) + 1)))
 
@@ -94,4 +98,6 @@ def common_frame(masses: Sequence[MassContainer]) -> Frame:
 def _aligned(masses: Sequence[MassContainer]) -> tuple[Frame, Layout, list[Floats]]:
     frame = common_frame(masses)
     layout = union(mass.layout for mass in masses)
+    if any(mass.layout is not layout for mass in masses):
+        check_size(sum(math.prod(mass.shape) for mass in masses), layout.size)
     return frame, layout, [layout.place(mass.values, mass.layout.masks) for mass in masses]

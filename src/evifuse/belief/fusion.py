@@ -16,6 +16,7 @@ from evifuse.belief.frame import Frame
 from evifuse.belief.mass import Mass
 from evifuse.belief.rules import dempster, distance
 from evifuse.belief.rules.pair import dempster_pair
+from evifuse.belief.rules.parts import fuse_in_parts, measure_in_parts
 from evifuse.belief.rules.registry import RULES
 from evifuse.belief.rules.sources import Sources
 from evifuse.runtime.arrays import Floats
@@ -59,7 +60,7 @@ def combine(
     TotalConflictError
         Naming the rows, unless `on_conflict="ignorance"`.
     """
-    if rule not in RULES:
+    if not isinstance(rule, str) or rule not in RULES:
         raise ValueError(f"unknown rule {rule!r}; choose from {', '.join(RULES)}")
     if on_conflict not in ("raise", "ignorance"):
         raise ValueError(f"on_conflict must be 'raise' or 'ignorance', not {on_conflict!r}")
@@ -68,12 +69,12 @@ def combine(
         pair = dempster_pair(sources[0], sources[1])
         if pair is not None:
             return pair
-    frame, shape, gathered = _gather(sources, axis, where)
+    frame, shape, gathered = gather(sources, axis, where)
     if weights is None:
-        layout, values, conflicting = RULES[rule].fuse(gathered)
+        layout, values, conflicting = fuse_in_parts(RULES[rule].fuse, gathered)
     elif RULES[rule].weighted:
         table = _per_source(_checked_weights(weights), "weights", shape, gathered.count)
-        layout, values, conflicting = RULES[rule].fuse(gathered, table)
+        layout, values, conflicting = fuse_in_parts(RULES[rule].fuse, gathered, table)
     else:
         raise ValueError(f"the rule {rule!r} takes no weights; discount the sources instead")
     if len(conflicting) and on_conflict == "raise":
@@ -91,8 +92,8 @@ def conflict(
 
     The arguments are those of `combine`. The result has the batch shape of one source.
     """
-    _, shape, gathered = _gather(sources, axis, where)
-    return dempster.conflict(gathered).reshape(shape)[()]
+    _, shape, gathered = gather(sources, axis, where)
+    return measure_in_parts(dempster.conflict, gathered).reshape(shape)[()]
 
 
 def jousselme(a: Mass, b: Mass) -> Floats:
@@ -100,8 +101,8 @@ def jousselme(a: Mass, b: Mass) -> Floats:
 
     It is sqrt((a - b)' D (a - b) / 2), where D(A, B) = |A & B| / |A | B|.
     """
-    _, shape, gathered = _gather([a, b], 0, None)
-    return distance.between(gathered).reshape(shape)[()]
+    _, shape, gathered = gather([a, b], 0, None)
+    return measure_in_parts(distance.between, gathered).reshape(shape)[()]
 
 
 def support(
@@ -112,11 +113,11 @@ def support(
     The arguments are those of `combine`. The result has shape (..., n_sources), and is 0 for a
     source that is left out or alone.
     """
-    _, shape, gathered = _gather(sources, axis, where)
-    return distance.support(gathered).T.reshape(*shape, gathered.count)
+    _, shape, gathered = gather(sources, axis, where)
+    return measure_in_parts(distance.support, gathered).T.reshape(*shape, gathered.count)
 
 
-def _gather(
+def gather(
     sources: Mass | Iterable[Mass], axis: int, where: ArrayLike | None
 ) -> tuple[Frame, tuple[int, ...], Sources]:
     """Return the frame, the result's batch shape, and the sources as the rules take them."""

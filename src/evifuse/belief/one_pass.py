@@ -5,32 +5,29 @@ the array is validated while it is in cache, and nothing of it is kept. Results 
 of the same operation on `Mass.from_dense`.
 """
 
-import math
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
 from evifuse.belief import corrections
 from evifuse.belief.arrays.rows import with_columns
 from evifuse.belief.decisions import measures
 from evifuse.belief.frame import Frame
-from evifuse.belief.fusion import combine
+from evifuse.belief.fusion import combine, gather
 from evifuse.belief.layout import dense
 from evifuse.belief.mass import Mass
-from evifuse.belief.rules.averaging import plain_mean
-from evifuse.belief.rules.sources import Sources
+from evifuse.belief.rules.averaging import lie_alike, plain_mean
 from evifuse.runtime.arrays import Floats
 
 
 def average(frame: Frame, masses: ArrayLike, *, axis: int = 0) -> Floats:
     """The mean of the sources along a batch axis of shape (..., 2**n_classes)."""
     values = _dense(frame, masses)
-    if values.ndim > 1 and normalize_axis_index(axis, values.ndim - 1) == 0 and values.size:
-        stack = values.reshape(len(values), math.prod(values.shape[1:-1]), -1).mT
-        mean, doubts = plain_mean(Sources([(dense(len(frame)), stack)]))
+    _, shape, sources = gather(Mass(frame, dense(len(frame)), values), axis, None)
+    if lie_alike(sources):
+        mean, doubts = plain_mean(sources)
         if not doubts:
-            return mean.reshape(values.shape[1:])
+            return mean.reshape(*shape, sources.layout.size)
     return combine(Mass.from_dense(frame, values), "average", axis=axis).as_dense().copy()
 
 
@@ -38,7 +35,7 @@ def discount(frame: Frame, masses: ArrayLike, reliability: ArrayLike) -> Floats:
     """`Mass.discount`, from shape (..., 2**n_classes) to the same form."""
     values = _dense(frame, masses)
     discounted, doubts = corrections.discount_rows(values, reliability)
-    if doubts:
+    if doubts or not discounted.size:  # An empty result has read nothing.
         return corrections.discount(Mass.from_dense(frame, values).values, reliability)
     return discounted
 

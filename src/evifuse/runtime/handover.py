@@ -27,7 +27,7 @@ def _word_at(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.gep(words.data, [arguments[1]])
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def peek(_: Any, words: Any, at: Any) -> Any:
     """`words[at]`, with all that was written before it was set."""
 
@@ -38,7 +38,7 @@ def peek(_: Any, words: Any, at: Any) -> Any:
 
 
 def _atomic(operation: str) -> Any:
-    @intrinsic
+    @intrinsic  # type: ignore[untyped-decorator]
     def change(_: Any, words: Any, at: Any, value: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             word = _word_at(context, builder, signature, arguments)
@@ -53,7 +53,7 @@ def _atomic(operation: str) -> Any:
 add, swap = _atomic("add"), _atomic("xchg")
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def pack(_: Any, values: Any) -> Any:
     """Put a tuple of arguments on the stack. Returns an entry for `enter`, and their address."""
 
@@ -91,7 +91,7 @@ def _entry(context: Any, module: Any, values: Any, pointer: Any) -> Any:
     return entry
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def enter(_: Any, entry: Any, packed: Any, code: Any, start: Any, stop: Any) -> Any:
     """Call the kernel at the address `code` with `start`, `stop` and the packed arguments."""
 

@@ -70,7 +70,7 @@ def strife(mass: Mass) -> Floats:
 
 @lru_cache(maxsize=4)
 def _set_bits(layout: Layout) -> Floats:
-    return np.log2(set_sizes(layout).clip(1))
+    return np.asarray(np.log2(set_sizes(layout).clip(1)))
 
 
 def _surprise(masses: Floats, chances: Floats, bits: Floats) -> tuple[Floats, int]:

@@ -32,6 +32,8 @@ def coarsen(
 
 def _meanings(coarse: Frame, fine: Frame, meanings: Mapping[Any, Any]) -> list[int]:
     """The mask, in the fine frame, of each coarse class."""
+    if not isinstance(meanings, Mapping):
+        raise ValueError(f"meanings must be a mapping, not a {type(meanings).__name__}")
     if unknown := [label for label in meanings if label not in coarse]:
         raise ValueError(f"{unknown[0]!r} is not a class of the coarse frame, {coarse!r}")
     masks = [fine.encode(meanings.get(label, label)) for label in coarse]

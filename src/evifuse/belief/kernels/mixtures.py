@@ -54,8 +54,11 @@ def _source(places: Ints, source: int) -> tuple[int, Any]:
 
 @row_kernel(PLACES, TABLE_OUT)
 def mean(start: int, stop: int, places: Ints, out: Floats) -> int:
-    """The mean of sources that each lie as `out` does; eight at a time, so few sums are stored."""
-    columns, doubts, results = out.shape[1], 0, address(out)
+    """The mean of sources with adjacent columns and equal steps from row to row.
+
+    They go eight at a time, so that few sums are stored.
+    """
+    columns, by_row, doubts = out.shape[1], places[0, 2], 0
     for chunk in range(start, stop, chunk_rows(columns)):
         for group in range(0, len(places), 8):
             s, t = _source(places, group), _source(places, group + 1)
@@ -66,8 +69,9 @@ def mean(start: int, stop: int, places: Ints, out: Floats) -> int:
             for row in range(chunk, min(chunk + chunk_rows(columns), stop)):
                 a = b = c = d = e = f = g = h = nothing()
                 for column in range(0, columns, LANES):
-                    at, count = opaque(8 * (row * columns + column)), columns - column
-                    total = read(results + at, count) if group else repeat(0.0)
+                    at, count = opaque(row * by_row + 8 * column), columns - column
+                    target = address(out) + 8 * (row * columns + column)
+                    total = read(target, count) if group else repeat(0.0)
                     a, total = _pull(a, total, s, at, count)
                     b, total = _pull(b, total, t, at, count)
                     c, total = _pull(c, total, u, at, count)
@@ -76,6 +80,6 @@ def mean(start: int, stop: int, places: Ints, out: Floats) -> int:
                     f, total = _pull(f, total, x, at, count)
                     g, total = _pull(g, total, y, at, count)
                     h, total = _pull(h, total, z, at, count)
-                    write(results + at, count, share * total)
+                    write(target, count, share * total)
                 doubts += is_doubtful(join_eight(a, b, c, d, e, f, g, h))
     return doubts

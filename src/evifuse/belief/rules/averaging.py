@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from evifuse.belief.arrays.memory import recycled
 from evifuse.belief.kernels import mixtures
 from evifuse.belief.kernels.tiles import (
     KEPT,
@@ -23,14 +22,18 @@ from evifuse.belief.rules.sources import Fused, Sources
 from evifuse.runtime.arrays import Bools, Floats
 
 EQUAL = np.ones((0, 0))
-_LONG = 2**10
+_MANY_ROWS = 8
 
 
 def average(sources: Sources, weights: Floats = EQUAL) -> Fused:
     """The mean under weights of shape (sources, rows), renormalised over the sources kept."""
-    if not (weights.size or sources.kept.size) and _lie_alike(sources):
+    if (
+        sources.rows >= _MANY_ROWS
+        and not (weights.size or sources.kept.size)
+        and lie_alike(sources)
+    ):
         return Fused(sources.layout, plain_mean(sources)[0].T)
-    out = np.empty((sources.layout.size, sources.rows))
+    out = sources.room_for(sources.layout)
     sources.run(
         lambda values, kept, rows: _average(values, kept, weights[:, None, rows], out[:, rows])
     )
@@ -55,16 +58,17 @@ def credibility(sources: Sources) -> Fused:
 
 
 def plain_mean(sources: Sources) -> tuple[Floats, int]:
-    """The mean, (rows, columns), of sources that `_lie_alike`; and whether any is in doubt."""
-    out = recycled(sources.rows, sources.layout.size)
+    """The mean, (rows, columns), of sources that `lie_alike`; and whether any is in doubt."""
+    out = sources.room_for(sources.layout, by_row=True).T
     cost = sources.count * sources.layout.size
     return out, mixtures.mean.run(sources.rows, cost, sources.places(), out)
 
 
-def _lie_alike(sources: Sources) -> bool:
-    """Whether the sources are long batches in one layout, each in one run of memory."""
+def lie_alike(sources: Sources) -> bool:
+    """Whether there are sources, all in one layout, with adjacent columns and like rows."""
+    strides = 8, sources.parts[0][1].strides[2]
     return sources.count > 0 and all(
-        layout is sources.layout and values[0].size >= _LONG and values[0].T.flags.c_contiguous
+        layout is sources.layout and values.strides[1:] == strides
         for layout, values in sources.parts
     )
 

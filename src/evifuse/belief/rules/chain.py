@@ -13,8 +13,6 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from evifuse.belief.arrays.memory import recycled
-from evifuse.belief.arrays.rows import check_size
 from evifuse.belief.errors import TooLargeError
 from evifuse.belief.kernels.tiles import PLACES, address, reads, scratch, store, writes
 from evifuse.belief.kernels.vectors import LANES, floats_at, read, write
@@ -122,7 +120,7 @@ def multiply(sources: Sources, shares: Floats, rule: Callable[[int], Walk]) -> F
     Each source takes part with its share, of shape (sources, rows), and is skipped otherwise.
     """
     layout, steps, ends = _plan(rule, sources.layout, focal_columns(sources), shares.size > 0)
-    out = room_for(layout, sources)
+    out = sources.room_for(layout)
     lines = max(layout.size, len(ends), int(steps.spans[:, 3].max(initial=0)))
     products = int((steps.spans[:, 1] * steps.spans[:, 3]).sum())
 
@@ -132,13 +130,6 @@ def multiply(sources: Sources, shares: Floats, rule: Callable[[int], Walk]) -> F
 
     sources.run_in_place(work)
     return Fused(layout, out)
-
-
-def room_for(layout: Layout, sources: Sources) -> Floats:
-    """An uninitialised result, unless it is both far larger than the sources and too large."""
-    if layout.size > 2 * sources.count * sources.layout.size:
-        check_size(sources.rows, layout.size)
-    return recycled(layout.size, sources.rows)
 
 
 def block_rows(sources: Sources, products: int) -> int:

@@ -1,9 +1,10 @@
 """Dempster's rule and its conflict: a fast path for each layout, and a sure one behind them.
 
 Each fast path marks the rows in which underflow or cancellation may have cost it digits. Only
-those are done again by `fold_unbounded`.
+those are done again, with an exponent for each value.
 """
 
+import math
 from contextlib import suppress
 
 import numpy as np
@@ -13,8 +14,15 @@ from evifuse.belief.errors import TooLargeError
 from evifuse.belief.kernels import chain_kernels, dense_kernels, singleton_kernels
 from evifuse.belief.kernels.singleton_kernels import HEADROOM
 from evifuse.belief.kernels.vectors import LANES
-from evifuse.belief.layout import Layout
-from evifuse.belief.rules.folding import fold, fold_unbounded
+from evifuse.belief.layout import MAX_DENSE_CLASSES, Layout
+from evifuse.belief.rules.folding import (
+    MAX_PLANNED,
+    fold,
+    fold_commonalities,
+    fold_unbounded,
+    plan_fold,
+)
+from evifuse.belief.rules.plans import Plan
 from evifuse.belief.rules.sources import BLOCK_VALUES, NO_ROWS, Fused, Sources, normalise
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.team import RowKernel
@@ -25,34 +33,24 @@ _SMALL_CONFLICT = 1e-5
 # From this many classes, conditioning on a few focal sets is quicker than transforming all sets.
 _CHAIN_CLASSES = 6
 _MAX_CHAIN_STEPS = 2**26  # For one source in one row.
+_MAX_REFOLDED = 2**28  # Products for all the sources in one row.
+_SMALL_RESULT = 2**24
+_PLANNING_COST = 64  # Of a pair of sets, in steps of a transform.
 
 
 def dempster(sources: Sources) -> Fused:
     """Multiply the masses, give each product to the intersection, and normalise what survives."""
+    sources, plans = _route(sources)
     layout = sources.layout
+    if layout.kind == "dense":
+        return _dense_exactly(sources)
     if layout.kind == "singletons":
-        out, doubtful = _singletons(sources)
-        underflowed = doubtful
-    elif layout.kind == "dense":
-        out = recycled(sources.rows, layout.size).T
-        (_, surviving), cancelled = _dense(sources, out)
-        underflowed = surviving < 1
-        doubtful = underflowed | cancelled
+        out, underflowed = _singletons(sources)
     else:
-        layout, out = fold(sources)
-        underflowed = doubtful = normalise(out) < 1
-    redo = doubtful.nonzero()[0]
-    if not len(redo):
-        return Fused(layout, out)
-    try:
-        exact_layout, exact = fold_unbounded(sources.trimmed(redo), keep_empty=False)
-    except TooLargeError:
-        if underflowed.any():
-            raise
-        return Fused(layout, out)  # Cancellation costs only the relative accuracy of tiny masses.
-    total = normalise(exact)
-    out[:, redo] = exact_layout.take(exact.T, layout.masks).T
-    return Fused(layout, out, redo[total == 0])
+        layout, out = fold(sources, plans)
+        underflowed = normalise(out) < 1
+    redo = underflowed.nonzero()[0]
+    return Fused(layout, out, _refold(sources, redo, layout, out) if len(redo) else NO_ROWS)
 
 
 def conflict(sources: Sources) -> Floats:
@@ -61,16 +59,18 @@ def conflict(sources: Sources) -> Floats:
         out = np.empty(sources.rows)
         sources.run(lambda values, kept, rows: singleton_kernels.conflict(values, kept, out[rows]))
         return out
+    sources, plans = _route(sources)
     if sources.layout.kind == "dense":
         totals, doubtful = _dense(sources, np.empty((0, sources.rows)))
-        clash: Floats = totals[0] / totals.sum(axis=0)
+        clash: Floats = totals[0] / (totals[0] + totals[1])
     else:
-        clash = np.maximum(1 - fold(sources)[1].sum(axis=0) / HEADROOM, 0)
+        clash = np.maximum(1 - fold(sources, plans, total=True)[1][0] / HEADROOM, 0)
         doubtful = np.ones(sources.rows, dtype=np.bool_)
     redo = np.flatnonzero(doubtful & (clash < _SMALL_CONFLICT))
     if len(redo):
         with suppress(TooLargeError):  # The first result is still right to within rounding of 1.
-            layout, exact = fold_unbounded(sources.trimmed(redo), keep_empty=True)
+            some = sources.trimmed(redo)
+            layout, exact = fold_unbounded(some, plan_fold(some, keep_empty=True))
             clash[redo] = exact[0] / exact.sum(axis=0) if layout.masks[0] == 0 else 0.0
     return clash
 
@@ -104,6 +104,47 @@ def power(layout: Layout, values: Floats, copies: Ints) -> Fused:
     return fused._replace(conflicting=conflicting)
 
 
+def _route(sources: Sources) -> tuple[Sources, list[Plan]]:
+    """Plan a fold of sparse sources, or make them dense if that is less work."""
+    classes = sources.layout.classes
+    if sources.layout.kind != "sparse":
+        return sources, []
+    if classes > MAX_DENSE_CLASSES:
+        return sources, plan_fold(sources, keep_empty=False)
+    values, most = sources.rows << classes, MAX_PLANNED
+    if values <= _SMALL_RESULT:
+        most = min(max(sources.count * classes * values // _PLANNING_COST, 2**18), most // 8)
+    try:
+        return sources, plan_fold(sources, keep_empty=False, most_planned=most)
+    except TooLargeError:
+        return sources.as_dense(), []
+
+
+def _refold(
+    sources: Sources, rows: Ints, layout: Layout, out: Floats, most: float = math.inf
+) -> Ints:
+    """Write some rows again, with all their digits; return those in total conflict."""
+    some = sources.trimmed(rows)
+    own, exact = fold_unbounded(some, plan_fold(some, keep_empty=False, most_taken=most))
+    total = normalise(exact)
+    out[:, rows] = own.take(exact.T, layout.masks).T
+    return rows[np.flatnonzero(total == 0)]
+
+
+def _dense_exactly(sources: Sources) -> Fused:
+    layout, conflicting = sources.layout, NO_ROWS
+    out = sources.room_for(layout, by_row=True)
+    (_, surviving), cancelled = _dense(sources, out)
+    if len(rows := np.flatnonzero(surviving < 1)):
+        masses, cancelled[rows] = fold_commonalities(sources.trimmed(rows))
+        conflicting = rows[normalise(masses) == 0]
+        out[:, rows] = masses
+    if cancelled.any():
+        with suppress(TooLargeError):  # Cancellation costs only the digits of tiny masses.
+            _refold(sources, np.flatnonzero(cancelled), layout, out, _MAX_REFOLDED)
+    return Fused(layout, out, conflicting)
+
+
 def _singletons(sources: Sources) -> tuple[Floats, Bools]:
     """The normalised masses and the doubtful rows, by the kernel that suits the memory order."""
     layout, doubtful = sources.layout, np.empty(sources.rows, dtype=np.bool_)
@@ -120,7 +161,7 @@ def _singletons(sources: Sources) -> tuple[Floats, Bools]:
             )
         )
         return out.T, doubtful
-    out = recycled(layout.size, sources.rows)
+    out = sources.room_for(layout)
     sources.run(
         lambda values, kept, rows: singleton_kernels.dempster(
             values, kept, out[:, rows], doubtful[rows]
@@ -148,6 +189,7 @@ def _dense(sources: Sources, out: Floats) -> tuple[Floats, Bools]:
         if classes >= _CHAIN_CLASSES and not run(chain_kernels.dempster, 4 * size, 2 * classes):
             return
         if run(dense_kernels.multiply, classes * size, dense_kernels.DEMPSTER):
+            pending[rows] &= totals[1, rows] >= 1  # Conditioning would underflow just as well.
             run(chain_kernels.dempster, min(3**classes, _MAX_CHAIN_STEPS), affordable)
 
     sources.run_in_place(work)

@@ -25,7 +25,7 @@ from evifuse.belief.kernels.tiles import (
     tile_width,
     writes,
 )
-from evifuse.belief.layout import Layout
+from evifuse.belief.layout import MAX_DENSE_CLASSES, Layout
 from evifuse.belief.rules.sources import BLOCK_VALUES, Sources
 from evifuse.runtime.arrays import Bools, Floats
 from evifuse.runtime.jit import inlined
@@ -33,11 +33,12 @@ from evifuse.runtime.team import row_kernel
 from evifuse.runtime.threads import run_blocks
 
 MAX_SETS = 2**12
-_MAX_DENSE_VALUES = 2**28
+_MAX_VALUES, _MAX_DENSE_VALUES = 2**32, 2**28  # Pairs times sets, with a matrix and without.
 
 
 def between(sources: Sources) -> Floats:
     """The distance from the first of two sources to the second, shape (rows,)."""
+    sources = _dense_if_wide(sources)
     layout, out = sources.layout, np.empty(sources.rows)
 
     def work(rows: slice) -> None:
@@ -59,10 +60,18 @@ def between(sources: Sources) -> Floats:
 
 def distance_sums(sources: Sources) -> Floats:
     """Each source's summed distance to the others kept, or 0 if left out; (sources, rows)."""
-    if sources.layout.kind == "dense":
-        if (trimmed := sources.trimmed()).layout.size > MAX_SETS:
-            return _dense_sums(sources)
+    if sources.layout.kind == "dense" and (trimmed := sources.trimmed()).layout.size <= MAX_SETS:
         sources = trimmed
+    sources = _dense_if_wide(sources)
+    layout, pairs = sources.layout, math.comb(sources.count, 2)
+    wide = layout.kind == "dense" and layout.size > MAX_SETS
+    if pairs > (most := (_MAX_DENSE_VALUES if wide else _MAX_VALUES) // layout.size):
+        raise TooLargeError(
+            f"{sources.count:,} sources make {pairs:,} pairs to compare, and the limit on "
+            f'{layout.size:,} focal sets is {most:,}; use rule="murphy"'
+        )
+    if wide:
+        return _dense_sums(sources)
     out = np.empty((sources.count, sources.rows))
     if sources.layout.kind == "singletons":
         sources.run(lambda values, kept, rows: _sums(values, kept, True, out[:, rows]))
@@ -82,14 +91,15 @@ def support(sources: Sources) -> Floats:
     return np.maximum(similarity, 0.0, out=similarity)
 
 
+def _dense_if_wide(sources: Sources) -> Sources:
+    layout = sources.layout
+    wide = layout.size > MAX_SETS and layout.classes <= MAX_DENSE_CLASSES
+    return sources.as_dense() if wide else sources
+
+
 def _dense_sums(sources: Sources) -> Floats:
     """`distance_sums` pair by pair, for dense masses that are too wide for a matrix."""
-    layout, pairs = sources.layout, math.comb(sources.count, 2)
-    if pairs * layout.size > _MAX_DENSE_VALUES:
-        raise TooLargeError(
-            f"{sources.count:,} dense sources make {pairs:,} pairs to compare, and the limit on "
-            f'this frame is {_MAX_DENSE_VALUES // layout.size:,}; use rule="murphy"'
-        )
+    layout = sources.layout
     out = np.zeros((sources.count, sources.rows))
 
     def work(values: Floats, kept: Bools, rows: slice) -> None:

@@ -1,27 +1,30 @@
-"""The conjunctive rule on any focal sets, one source after another, with no subtraction."""
+"""The conjunctive rule on any focal sets, one source after another."""
 
 import math
-from functools import lru_cache, partial
 
 import numpy as np
 
+from evifuse.belief.errors import TooLargeError
+from evifuse.belief.kernels.dense_kernels import CANCELLED
 from evifuse.belief.kernels.singleton_kernels import HEADROOM
 from evifuse.belief.kernels.tiles import KEPT, VALUES, kernel_for, load_source, reads, writes
-from evifuse.belief.layout import Layout, frame_only
-from evifuse.belief.rules.plans import Plan, intersections
+from evifuse.belief.layout import Layout, dense, frame_only
+from evifuse.belief.rules.lattice import lattice_of
+from evifuse.belief.rules.plans import Plan, count_pairs, intersections
 from evifuse.belief.rules.sources import BLOCK_VALUES, Sources
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.threads import run_blocks
 
+MAX_PLANNED = 2**25
 _PLAN = (reads(1, "int64"),) * 3
 _NO_EXPONENT = -(2**60)
 
 
-def fold(sources: Sources) -> tuple[Layout, Floats]:
-    """Return the unnormalised masses on non-empty sets, times `HEADROOM`; (columns, rows)."""
-    first, plans = _plans(sources, keep_empty=False)
+def fold(sources: Sources, plans: list[Plan], *, total: bool = False) -> tuple[Layout, Floats]:
+    """Return the unnormalised masses times `HEADROOM`, (columns, rows); or just their `total`."""
+    first = frame_only(sources.layout.classes)
     layout = plans[-1].layout if plans else first
-    out = np.empty((layout.size, sources.rows))
+    out = np.empty((1, sources.rows)) if total else sources.room_for(layout)
 
     def work(rows: slice) -> None:
         fused = np.zeros((first.size, rows.stop - rows.start))
@@ -29,21 +32,21 @@ def fold(sources: Sources) -> tuple[Layout, Floats]:
         for plan, (_, values, kept) in zip(plans, sources.each(rows), strict=True):
             fused, before = np.zeros((plan.layout.size, fused.shape[1])), fused
             _multiply(before, values, kept, *plan[1:], fused)
-        out[:, rows] = fused
+        out[:, rows] = fused.sum(axis=0) if total else fused
 
     run_blocks(work, sources.rows, _block(plans))
     return layout, out
 
 
-def fold_unbounded(sources: Sources, *, keep_empty: bool) -> tuple[Layout, Floats]:
+def fold_unbounded(sources: Sources, plans: list[Plan]) -> tuple[Layout, Floats]:
     """As `fold`, but each mass carries an exponent of its own, so that none can underflow.
 
     Rescaling whole rows would not do: a class that trails by more than 1e-308 may yet win.
     Each row of the result is scaled to put its largest mass near 1.
     """
-    first, plans = _plans(sources, keep_empty=keep_empty)
+    first = frame_only(sources.layout.classes)
     layout = plans[-1].layout if plans else first
-    out = np.empty((layout.size, sources.rows))
+    out = sources.room_for(layout)
 
     def work(rows: slice) -> None:
         digits = np.zeros((rows.stop - rows.start, first.size))
@@ -54,23 +57,70 @@ def fold_unbounded(sources: Sources, *, keep_empty: bool) -> tuple[Layout, Float
             digits = np.zeros((len(digits), plan.layout.size))
             powers = np.full(digits.shape, _NO_EXPONENT)
             _multiply_unbounded(*before, values, kept, *plan[1:], digits, powers)
-        behind = np.maximum(powers - powers.max(axis=1, keepdims=True), -2000)
-        out[:, rows] = np.ldexp(digits, behind.astype(np.int32)).T
+        out[:, rows] = _beside_largest(digits.T, powers.T)
 
     run_blocks(work, sources.rows, _block(plans))
     return layout, out
 
 
-def _plans(sources: Sources, *, keep_empty: bool) -> tuple[Layout, list[Plan]]:
-    """Plan every step before taking any, so that a refusal comes first."""
-    plan_for = lru_cache(maxsize=None)(partial(intersections, keep_empty=keep_empty))
-    layout = first = frame_only(sources.layout.classes)
-    plans = []
-    for own, values in sources.parts:
-        for _ in range(len(values)):
-            plans.append(plan_for(layout, own))
-            layout = plans[-1].layout
-    return first, plans
+def fold_commonalities(sources: Sources) -> tuple[Floats, Bools]:
+    """As `fold_unbounded`, on every subset and at O(c 2^c) a source; the empty set gets nothing.
+
+    The way back to masses subtracts, so it also returns the rows in which a mass lost digits.
+    """
+    lattice, cancelled = lattice_of(dense(sources.layout.classes)), np.empty(sources.rows, np.bool_)
+
+    def masses(rows: slice) -> Floats:
+        digits = lattice.tile(rows, 1.0)
+        digits[0], powers = 0, np.zeros(digits.shape, dtype=np.int64)
+        for tile, _ in lattice.commonalities(sources, rows):
+            factors, shifts = np.frexp(tile)
+            digits, carries = np.frexp(digits * factors)
+            powers += shifts + carries
+        product = _beside_largest(digits, np.where(digits > 0, powers, _NO_EXPONENT))
+        floor = CANCELLED * product
+        cancelled[rows] = (lattice.differences(product) < floor)[1:].any(axis=0)
+        product[0] = 0
+        return product
+
+    return lattice.run(sources, masses).values, cancelled
+
+
+def plan_fold(
+    sources: Sources,
+    *,
+    keep_empty: bool,
+    most_planned: int = MAX_PLANNED,
+    most_taken: float = math.inf,
+) -> list[Plan]:
+    """Plan every step before taking any, so that a refusal comes first.
+
+    The limits are on the pairs of sets in all distinct steps, and in all the steps of a row.
+    """
+    layout = frame_only(sources.layout.classes)
+    known: dict[tuple[Layout, Layout], Plan] = {}
+    plans: list[Plan] = []
+    planned, taken, words = 0, 0, layout.classes // 64 + 1
+    for own in (own for own, values in sources.parts for _ in values):
+        pairs = count_pairs(layout, own, keep_empty=keep_empty)
+        planned, taken = planned + pairs * ((layout, own) not in known), taken + pairs
+        if planned > (most := most_planned // words) or taken > most_taken:
+            raise TooLargeError(
+                f"the first {len(plans) + 1:,} of {sources.count:,} sources already take {taken:,} "
+                f"products of focal sets a row, and the limit on this frame is {most:,}; use fewer "
+                'focal sets, or rule="average"'
+            )
+        if (layout, own) not in known:
+            known[layout, own] = intersections(layout, own, keep_empty=keep_empty)
+        plans.append(known[layout, own])
+        layout = plans[-1].layout
+    return plans
+
+
+def _beside_largest(digits: Floats, powers: Ints) -> Floats:
+    """digits * 2**powers, (columns, rows), with each row scaled to put its largest near 1."""
+    behind = np.maximum(powers - powers.max(axis=0), -2000)
+    return np.asarray(np.ldexp(digits, behind.astype(np.int32)))
 
 
 def _block(plans: list[Plan]) -> int:

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from evifuse.belief.arrays.memory import recycled
 from evifuse.belief.rules import singletons
 from evifuse.belief.rules.domain import require_ignorance, require_subnormal, vacuous_where_empty
 from evifuse.belief.rules.lattice import lattice_of
@@ -16,7 +15,7 @@ def cautious(sources: Sources) -> Fused:
     if not singletons.applies(sources.layout):
         return _least_weights(sources, dual=False)
     layout = singletons.with_empty(sources.layout.classes)
-    out = recycled(layout.size, sources.rows)
+    out = sources.room_for(layout)
     sources.run(lambda values, kept, rows: singletons.cautious(values, kept, out[:, rows]))
     return Fused(layout, out)
 

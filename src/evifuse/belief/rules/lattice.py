@@ -15,7 +15,7 @@ from evifuse.belief.kernels.dense_kernels import sweep
 from evifuse.belief.kernels.tiles import VALUES, kernel_for, load, scratch, writes
 from evifuse.belief.kernels.vectors import LANES
 from evifuse.belief.layout import MAX_DENSE_CLASSES, Layout, covering, dense, mask_array
-from evifuse.belief.rules.chain import INDICES, room_for
+from evifuse.belief.rules.chain import INDICES
 from evifuse.belief.rules.sources import Fused, Sources
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.threads import run_blocks
@@ -104,7 +104,7 @@ class Lattice:
 
     def run(self, sources: Sources, masses: Callable[[slice], Floats]) -> Fused:
         """Gather the tiles `masses(rows)` from all threads, clearing what rounded below zero."""
-        out = room_for(self.layout, sources)
+        out = sources.room_for(self.layout)
         columns: slice | Ints = slice(None)
         if self._pairs is not None:
             out.fill(0)

@@ -5,11 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evifuse.belief.errors import TooLargeError
 from evifuse.belief.layout import Layout, covering, singletons
 from evifuse.runtime.arrays import Ints
 
-MAX_PAIRS = 2**24
 _MAX_CACHED_PAIRS = 2**16
 
 
@@ -28,18 +26,20 @@ class Plan(NamedTuple):
 
 def intersections(left: Layout, right: Layout, *, keep_empty: bool) -> Plan:
     """Send each pair to its intersection; pairs that clash are dropped unless `keep_empty`."""
-    if left.kind == right.kind == "singletons" and not keep_empty:
+    if _is_linear(left, right, keep_empty):
         return _singleton_intersections(left.classes)
     pairs = left.size * right.size
-    words = left.classes // 64 + 1
-    if pairs * words > MAX_PAIRS:
-        raise TooLargeError(
-            f"combining {left.size:,} focal sets with {right.size:,} takes {pairs:,} products a "
-            f"row, and the limit on this frame is {MAX_PAIRS // words:,}; use fewer focal sets "
-            'or rule="average"'
-        )
     build = _intersections if pairs <= _MAX_CACHED_PAIRS else _intersections.__wrapped__
     return build(left, right, keep_empty)
+
+
+def count_pairs(left: Layout, right: Layout, *, keep_empty: bool) -> int:
+    """About how many pairs `intersections` would list."""
+    return 3 * left.size if _is_linear(left, right, keep_empty) else left.size * right.size
+
+
+def _is_linear(left: Layout, right: Layout, keep_empty: bool) -> bool:
+    return left.kind == right.kind == "singletons" and not keep_empty
 
 
 @lru_cache(maxsize=256)
@@ -47,7 +47,9 @@ def _intersections(left: Layout, right: Layout, keep_empty: bool) -> Plan:
     meets = right.masks[:, None] & left.masks
     wanted = (meets != 0) | keep_empty
     targets = meets[wanted]
-    layout = covering(left.classes, np.unique(targets).tolist())
+    layout = covering(
+        left.classes, targets.tolist() if targets.dtype == object else np.unique(targets).tolist()
+    )
     starts = np.concatenate([[0], wanted.sum(axis=1).cumsum()])
     return Plan(layout, starts, np.flatnonzero(wanted) % left.size, layout.columns(targets))
 

@@ -5,7 +5,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from evifuse.belief.arrays.memory import recycled
 from evifuse.belief.errors import TooLargeError
 from evifuse.belief.kernels import dense_kernels
 from evifuse.belief.layout import MAX_DENSE_CLASSES, Layout, covering, mask_array
@@ -108,7 +107,7 @@ def _conjoin(sources: Sources, shares: Floats) -> Fused:
     if not singletons.applies(sources.layout):
         return _product(sources, shares, dual=False)
     layout = singletons.with_empty(sources.layout.classes)
-    out = recycled(layout.size, sources.rows)
+    out = sources.room_for(layout)
     sources.run(
         lambda values, _, rows: singletons.conjunctive(values, shares[:, rows], out[:, rows])
     )
@@ -148,7 +147,7 @@ def _transformed_product(sources: Sources, shares: Floats, *, dual: bool) -> Fus
 
 def _dense_product(sources: Sources, cancelled: Bools, *, dual: bool) -> Fused:
     layout = sources.layout
-    out, cost = recycled(sources.rows, layout.size).T, sources.count * layout.classes * layout.size
+    out, cost = sources.room_for(layout, by_row=True), sources.count * layout.classes * layout.size
     rule = dense_kernels.DISJUNCTIVE if dual else dense_kernels.CONJUNCTIVE
 
     def work(places: Ints, kept: Bools, rows: slice) -> None:

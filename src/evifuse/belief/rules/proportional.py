@@ -20,7 +20,6 @@ from evifuse.belief.rules.chain import (
     focal_columns,
     intersecting,
     plan_steps,
-    room_for,
 )
 from evifuse.belief.rules.domain import require_normal
 from evifuse.belief.rules.proportional_kernel import PRODUCTS, SUMS, SUMS_KEPT, redistribute
@@ -102,7 +101,7 @@ def _redistribute(sources: Sources, focal: Focal, sharing: int) -> tuple[Layout,
     if sources.count == 2:  # The three rules agree, and this sharing is the quickest.
         sharing = SUMS
     plan = _plan(sources.layout, focal)
-    out = room_for(plan.layout, sources)
+    out = sources.room_for(plan.layout)
     run_blocks(
         lambda rows: redistribute(
             sources.stacked(rows), *plan.steps, *plan[2:], sharing, out[:, rows]

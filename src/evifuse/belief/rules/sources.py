@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from evifuse.belief.arrays.batch import spread
+from evifuse.belief.arrays.memory import recycled
+from evifuse.belief.arrays.rows import MAX_VALUES, check_size
 from evifuse.belief.container import MassContainer
 from evifuse.belief.errors import TooLargeError
 from evifuse.belief.kernels.tiles import KEEP_ALL
-from evifuse.belief.layout import Layout, union
+from evifuse.belief.layout import Layout, dense, union
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.threads import run_blocks
 
@@ -73,7 +75,7 @@ class Sources:
 
     def stacked(self, rows: slice) -> Floats:
         """Return some rows in the layout common to all, shape (sources, columns, rows)."""
-        if len(self.parts) == 1:
+        if len(self.parts) == 1 and self.parts[0][0] is self.layout:
             return self.parts[0][1][:, :, rows]
         if self.count * self.layout.size > MAX_ROW_VALUES:
             raise TooLargeError(
@@ -118,6 +120,20 @@ class Sources:
         parts = [layout.trim(values[:, :, rows].mT) for layout, values in self.parts]
         kept = self.kept[:, rows] if self.kept.size else KEEP_ALL
         return Sources([(layout, values.mT) for layout, values in parts], kept)
+
+    def as_dense(self) -> "Sources":
+        """The same sources, for the kernels that take every subset; a block is spread at a time."""
+        sources = Sources(self.parts, self.kept)
+        sources.layout = dense(self.layout.classes)
+        return sources
+
+    def room_for(self, layout: Layout, *, by_row: bool = False) -> Floats:
+        """An uninitialised result, (columns, rows), unless it is too large and outgrows these."""
+        if layout.size * self.rows > MAX_VALUES:
+            stored = (values if values.strides[2] else values[:, :, 0] for _, values in self.parts)
+            if layout.size * self.rows > 2 * sum(values.size for values in stored):
+                check_size(self.rows, layout.size)
+        return recycled(self.rows, layout.size).T if by_row else recycled(layout.size, self.rows)
 
     def kept_counts(self) -> Ints:
         """Return the number of sources in each row."""
