@@ -1,8 +1,9 @@
 """The batch operations that belief_speed.py times: each one's input, our call and the peer's."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from math import ceil
 
 import numpy as np
 import torch
@@ -224,15 +225,15 @@ def one_source_calls(kind, classes, rows):
     return calls
 
 
-def toolbox_cases():
+def toolbox_cases(scale):
     pairs = {
         "jousselme": (lambda m: belief.jousselme(*m), lambda m, f: tb.jousselme_distance(*m, f)),
         "conflict": (belief.conflict, lambda m, f: tb.conflict(*m, f)),
     }
     for kind, classes, rows in [
-        ("singletons", 3, 100_000),
-        ("dense", 4, 50_000),
-        ("dense", 10, 1000),
+        ("singletons", 3, ceil(scale * 100_000)),
+        ("dense", 4, ceil(scale * 50_000)),
+        ("dense", 10, ceil(scale * 1000)),
     ]:
         for name, both in pairs.items():
             yield Case(name, kind, classes, 2, rows, *both)
@@ -259,6 +260,7 @@ def one_pass_cases():
             yield OnePass(name, "dense", classes, 1, rows, ours, theirs)
 
 
-def batch_cases():
+def batch_cases(scale=1):
     """The peer is torchbelief unless the name says otherwise."""
-    return [*dempster_cases(), *rule_cases(), *toolbox_cases(), *one_pass_cases()]
+    sized = [*dempster_cases(), *rule_cases(), *one_pass_cases()]
+    return [*(replace(case, rows=ceil(scale * case.rows)) for case in sized), *toolbox_cases(scale)]

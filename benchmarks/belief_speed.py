@@ -1,6 +1,8 @@
 """Belief functions beside the fastest peer for each case; requirements.txt has the peers.
 
-    python benchmarks/belief_speed.py [PATTERN]    # only the cases whose names match
+    python benchmarks/belief_speed.py [PATTERN [SCALE]]
+
+PATTERN picks cases by name, and SCALE multiplies the rows of each batch of masses.
 
 Both sides get the same threads (EVIFUSE_THREADS, or every core), go from NumPy arrays to the
 result, and must agree. A peer's array is already in the form and order that it likes best.
@@ -131,8 +133,8 @@ def time_neighbours(job, rows, width):
     return measure(rows, 2, **calls)
 
 
-def jobs():
-    for case in batch_cases():
+def jobs(scale):
+    for case in batch_cases(scale):
         yield case.name, partial(time_batch, case)
     yield "u65, 3 classes", time_utility
     for kind, pair in PAIRS.items():
@@ -142,13 +144,13 @@ def jobs():
             yield f"k-NN {job}, {width} columns{peer}", partial(time_neighbours, job, rows, width)
 
 
-def main(pattern=""):
+def main(pattern="", scale="1"):
     torch.set_num_threads(thread_count())
     torch.set_grad_enabled(False)
     threadpool_limits(thread_count())
     header = "rows", "ours", "peer", "ratio", "no copy", "checked", "floor", *STEPS, ""
     print(LINE.format(f"classes x sources; threads: {thread_count()}", *header).rstrip())
-    for name, job in jobs():
+    for name, job in jobs(float(scale)):
         if re.search(pattern, name):
             print(LINE.format(name, *job()).rstrip(), flush=True)
 

@@ -1,5 +1,6 @@
 """Learning that the truth lies in a set, and taking a source back out of a combination."""
 
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -7,12 +8,13 @@ import numpy as np
 from evifuse.belief.arrays.batch import batch_shape
 from evifuse.belief.container import common_frame, require_mass
 from evifuse.belief.errors import TotalConflictError, name_rows
+from evifuse.belief.layout import Layout
 from evifuse.belief.mass import Mass
 from evifuse.belief.rules.domain import masses_on
 from evifuse.belief.rules.lattice import lattice_of
 from evifuse.belief.rules.products import normalised, without_empty
 from evifuse.belief.rules.sources import Sources
-from evifuse.belief.transfers import regroup
+from evifuse.belief.transfers import Regrouping, plan_regrouping, regroup
 from evifuse.runtime.arrays import Floats
 from evifuse.runtime.options import check_choice
 
@@ -46,8 +48,8 @@ def condition(
     require_mass(mass)
     check_choice("on_conflict", on_conflict, ("raise", "ignorance"))
     within = mass.frame.encode(classes)
-    frame, masks = mass.frame, mass.layout.masks & within
-    layout, values, emptied = regroup(mass.values, len(frame), masks, normalise=bool(normalise))
+    frame, plan = mass.frame, _conditioning(mass.layout, within, bool(normalise))
+    layout, (values, emptied) = plan.layout, regroup(mass.values, plan)
     if emptied:
         table = values.reshape(-1, layout.size)
         conflicting = np.flatnonzero(np.isnan(table[:, -1]))
@@ -58,6 +60,11 @@ def condition(
             )
         table[conflicting] = np.arange(layout.size) == layout.size - 1
     return Mass(frame, layout, values)
+
+
+@lru_cache(maxsize=4)
+def _conditioning(layout: Layout, within: int, normalise: bool) -> Regrouping:
+    return plan_regrouping(layout.classes, layout.masks & within, normalise=normalise)
 
 
 def decombine(mass: Mass, other: Mass, rule: str = "dempster") -> Mass:

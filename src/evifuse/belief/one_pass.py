@@ -5,7 +5,6 @@ the array is validated while it is in cache, and nothing of it is kept. Results 
 of the same operation on `Mass.from_dense`.
 """
 
-
 import numpy as np
 from numpy.typing import ArrayLike
 

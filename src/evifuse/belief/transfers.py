@@ -2,7 +2,7 @@
 
 import math
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,29 +32,40 @@ Change = Literal["add", "remove"]
 _MAX_PAIRS = 2**24
 
 
-def regroup(
-    values: Floats, classes: int, masks: NDArray[Any], *, normalise: bool = False
-) -> tuple[Layout, Floats, bool]:
+class Regrouping(NamedTuple):
+    """The column of `layout` that takes each column's mass, or -1; and as a table, if narrow."""
+
+    layout: Layout
+    targets: Ints
+    table: Floats | None
+    normalise: bool
+
+
+def plan_regrouping(classes: int, masks: NDArray[Any], *, normalise: bool = False) -> Regrouping:
     """Give each column's mass to the set in `masks`, on a frame of `classes` classes.
 
-    With `normalise`, what reaches the empty set is dropped; a row with nothing left becomes NaN.
-    The last result is whether any did.
+    With `normalise`, what reaches the empty set is dropped, and the rest scaled to sum to 1.
     """
     sets = set(masks.tolist())
     stays_dense = classes > 2 and len(sets) == 1 << classes
     layout = covering(classes, sets - {0} if normalise and not stays_dense else sets)
     targets = np.where((masks == 0) & normalise, -1, layout.columns(masks))
-    narrow, emptied = layout.size <= LANES, []
+    table = 1.0 * (targets[:, None] == np.arange(layout.size)) if layout.size <= LANES else None
+    return Regrouping(layout, targets, table, normalise)
+
+
+def regroup(values: Floats, plan: Regrouping) -> tuple[Floats, bool]:
+    """Follow the plan. Also tells whether some row had nothing left, and so became NaN."""
+    (layout, targets, table, normalise), emptied = plan, []
 
     def work(rows: Floats, out: Floats) -> None:
-        if narrow:
-            table = 1.0 * (targets[:, None] == np.arange(layout.size))
-            emptied.append(multiply(rows, table, out, normalise=normalise))
-        else:
+        if table is None:
             _add(rows, targets, out)
             emptied.append(normalise and scale_rows(out, out))
+        else:
+            emptied.append(multiply(rows, table, out, normalise=normalise))
 
-    return layout, by_rows(work, values, each=(layout.size,), whole=narrow), any(emptied)
+    return by_rows(work, values, each=(layout.size,), whole=table is not None), any(emptied)
 
 
 def transfer(

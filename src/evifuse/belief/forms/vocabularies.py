@@ -10,7 +10,7 @@ import numpy as np
 from evifuse.belief.container import MassContainer
 from evifuse.belief.frame import Frame, set_bits
 from evifuse.belief.layout import Layout, mask_array
-from evifuse.belief.transfers import regroup
+from evifuse.belief.transfers import plan_regrouping, regroup
 from evifuse.runtime.arrays import Floats
 
 
@@ -56,4 +56,5 @@ def _carry(mass: MassContainer, images: list[int], classes: int) -> tuple[Layout
     else:
         unions = [reduce(or_, (images[b] for b in set_bits(m)), 0) for m in layout.masks.tolist()]
         masks = mask_array(unions, classes)
-    return regroup(values, classes, masks)[:2]
+    plan = plan_regrouping(classes, masks)
+    return plan.layout, regroup(values, plan)[0]

@@ -10,7 +10,7 @@ import numpy as np
 from evifuse.belief.kernels.row_sums import any_doubtful, chunk_rows
 from evifuse.belief.kernels.tallies import NOWHERE, Tally, is_doubtful, join_eight, nothing, take
 from evifuse.belief.kernels.tiles import PLACES, TABLE, TABLE_OUT, address, reads
-from evifuse.belief.kernels.vectors import LANES, opaque, prefetch, read, repeat, write
+from evifuse.belief.kernels.vectors import LANES, floats_at, opaque, prefetch, read, repeat, write
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.jit import inlined
 from evifuse.runtime.team import row_kernel
@@ -22,19 +22,29 @@ _AHEAD_BYTES = 768  # For each of eight streams.
 def discount(start: int, stop: int, table: Floats, kept: Floats, out: Floats) -> int:
     """Keep a share of each row, and give the last column the rest."""
     columns, doubts, to_out = table.shape[1], 0, address(out) - address(table)
-    alike = kept.strides[0] == 0
+    step, alike = 8 * columns, kept.strides[0] == 0
     for chunk in range(start, stop, chunk_rows(columns)):
-        rows, first = min(chunk_rows(columns), stop - chunk), address(table) + 8 * columns * chunk
-        doubts += any_doubtful(first, rows, columns, (to_out, kept[0]) if alike else NOWHERE)
+        rows, first = min(chunk_rows(columns), stop - chunk), address(table) + step * chunk
+        if alike:
+            doubts += any_doubtful(first, rows, columns, (to_out, kept[0]))
+            share = kept[0]
+            for row in range(rows):
+                _give_rest(first + step * row + step - 8, share, to_out)
+            continue
+        doubts += any_doubtful(first, rows, columns, NOWHERE)
         for row in range(rows):
-            share, place = kept[np.uint64(chunk + row)], first + 8 * columns * row
-            for column in range(0, 0 if alike else columns, LANES):
+            share, place = kept[np.uint64(chunk + row)], first + step * row
+            for column in range(0, columns, LANES):
                 at, count = place + 8 * column, columns - column
                 write(at + to_out, count, repeat(share) * read(at, count))
-            # As vectors, which are never reassociated: (m + 1) - share would lose a tiny m.
-            at = place + 8 * (columns - 1)
-            write(at + to_out, 1, repeat(share) * read(at, 1) + repeat(1 - share))
+            _give_rest(place + step - 8, share, to_out)
     return doubts
+
+
+@inlined
+def _give_rest(place: int, share: float, to_out: int) -> None:
+    # The `max` stops the compiler from making it (m + 1) - share, which would lose a tiny m.
+    floats_at(place + to_out)[0] = share * floats_at(place)[0] + max(1 - share, 0.0)
 
 
 @inlined

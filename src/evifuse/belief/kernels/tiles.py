@@ -18,8 +18,11 @@ from evifuse.belief.kernels.vectors import (
     floats_at,
     opaque,
     prefetch,
+    read,
+    repeat,
     transpose_large,
     transpose_small,
+    write,
 )
 from evifuse.runtime.arrays import Bools, Floats
 from evifuse.runtime.jit import Function, compiled, inlined, kernel
@@ -207,16 +210,20 @@ def store(tile: Floats, start: int, count: int, out: Floats) -> None:
 @kernel
 def normalise(tile: Floats, count: int, total: Floats) -> None:
     """Divide each row by its sum, which is left in `total`; a row of zeros becomes ignorance."""
-    last = len(tile) - 1
+    line, empty = tile.strides[0], False
+    for row in range(0, count, LANES):
+        first, lanes, sums = address(tile) + 8 * row, count - row, repeat(0.0)
+        for column in range(len(tile)):
+            sums = sums + read(first + column * line, lanes)
+        for column in range(len(tile)):
+            write(first + column * line, lanes, read(first + column * line, lanes) / sums)
+        write(address(total) + 8 * row, lanes, sums)
     for row in range(count):
-        total[row] = tile[last, row]
-    for column in range(last):
-        for row in range(count):
-            total[row] += tile[column, row]
-    for column in range(last + 1):
-        ignorance = 1.0 if column == last else 0.0
-        for row in range(count):
-            tile[column, row] = tile[column, row] / total[row] if total[row] > 0 else ignorance
+        empty |= not total[row] > 0
+    for row in range(count if empty else 0):
+        if not total[row] > 0:
+            for column in range(len(tile)):
+                tile[column, row] = column == len(tile) - 1
 
 
 @inlined

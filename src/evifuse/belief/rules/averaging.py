@@ -22,16 +22,11 @@ from evifuse.belief.rules.sources import Fused, Sources
 from evifuse.runtime.arrays import Bools, Floats
 
 EQUAL = np.ones((0, 0))
-_MANY_ROWS = 8
 
 
 def average(sources: Sources, weights: Floats = EQUAL) -> Fused:
     """The mean under weights of shape (sources, rows), renormalised over the sources kept."""
-    if (
-        sources.rows >= _MANY_ROWS
-        and not (weights.size or sources.kept.size)
-        and lie_alike(sources)
-    ):
+    if not (weights.size or sources.kept.size) and lie_alike(sources):
         return Fused(sources.layout, plain_mean(sources)[0].T)
     out = sources.room_for(sources.layout)
     sources.run(

@@ -14,7 +14,16 @@ from numba import types
 from numpy.typing import NDArray
 
 from evifuse.belief.errors import TooLargeError
-from evifuse.belief.kernels.tiles import PLACES, address, reads, scratch, store, writes
+from evifuse.belief.kernels.tiles import (
+    PLACES,
+    VALUES,
+    address,
+    kernel_for,
+    reads,
+    scratch,
+    store,
+    writes,
+)
 from evifuse.belief.kernels.vectors import LANES, floats_at, read, write
 from evifuse.belief.layout import Layout, covering, mask_array
 from evifuse.belief.rules.sources import Fused, Sources
@@ -56,12 +65,12 @@ def focal_columns(sources: Sources) -> Focal:
     """The columns of the common layout on which each source has mass; none if it is never kept."""
     focal: list[bytes] = []
     for own, values in sources.parts:
-        used = np.asarray(values[:, :, :_PROBED_ROWS].any(axis=2))
-        if sources.rows > _PROBED_ROWS:
-            doubtful = np.flatnonzero(~used.all(axis=0))
-            used[:, doubtful] = values[:, doubtful].any(axis=2)
-        places = np.arange(own.size) if own is sources.layout else sources.layout.columns(own.masks)
-        focal.extend(places[columns].tobytes() for columns in used)
+        for source in range(len(values)):
+            columns = np.empty(own.size, dtype=np.int64)
+            columns = columns[: _list_used(values, source, columns)]
+            if own is not sources.layout:
+                columns = sources.layout.columns(own.masks[columns])
+            focal.append(columns.tobytes())
     if sources.kept.size:
         heard = np.asarray(sources.kept.any(axis=1))
         return tuple(used if kept else b"" for used, kept in zip(focal, heard, strict=True))
@@ -147,6 +156,28 @@ def _plan(
     masks = walk.finish(states).astype(common.masks.dtype)
     layout = covering(common.classes, masks.tolist())
     return layout, steps, layout.columns(masks)
+
+
+@kernel_for(VALUES, types.int64, writes(1, "int64"))
+def _list_used(values: Floats, source: int, columns: Ints) -> int:
+    """List and count the columns on which a source has mass, reading no more rows than needed."""
+    unseen, left = np.arange(len(columns)), len(columns)
+    for start in range(0, values.shape[2], _PROBED_ROWS):
+        rows, before, left = values[source, :, start : start + _PROBED_ROWS], left, 0
+        for column in unseen[:before]:
+            seen = False
+            for row in range(rows.shape[1]):
+                seen |= rows[column, row] != 0
+            unseen[left] = column
+            left += not seen
+    count = skipped = 0
+    for column in range(len(columns)):
+        if skipped < left and unseen[skipped] == column:
+            skipped += 1
+        else:
+            columns[count] = column
+            count += 1
+    return count
 
 
 @row_kernel(PLACES, reads(2), reads(2, "int64"), INDICES, INDICES, INDICES, types.int64, writes(2))

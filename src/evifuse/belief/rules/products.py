@@ -117,8 +117,10 @@ def _conjoin(sources: Sources, shares: Floats) -> Fused:
 def _product(sources: Sources, shares: Floats, *, dual: bool) -> Fused:
     """Multiply pair by pair if the sets are few, and otherwise through the transforms."""
     classes = sources.layout.classes
-    sets = max(np.count_nonzero(v[:, :, :1], axis=1).max(initial=0) for _, v in sources.parts)
-    if sources.layout.kind != "dense" or sets <= _FEW_SETS * classes:
+    first_rows = (row for _, values in sources.parts for row in values[:, :, :1])
+    if sources.layout.kind != "dense" or all(
+        np.count_nonzero(row) <= _FEW_SETS * classes for row in first_rows
+    ):
         try:
             return multiply(sources, shares, uniting if dual else intersecting)
         except TooLargeError:

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numba import types
 
 from evifuse.belief.arrays.batch import spread
 from evifuse.belief.arrays.memory import recycled
 from evifuse.belief.arrays.rows import MAX_VALUES, check_size
 from evifuse.belief.container import MassContainer
 from evifuse.belief.errors import TooLargeError
-from evifuse.belief.kernels.tiles import KEEP_ALL
+from evifuse.belief.kernels.tiles import KEEP_ALL, VALUES, address, kernel_for, writes
 from evifuse.belief.layout import Layout, dense, union
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.threads import run_blocks
@@ -109,11 +110,11 @@ class Sources:
         if self.count and all(own is self.layout for own, _ in self.parts):
             work(self.places(), self.kept, slice(0, self.rows))
         else:
-            self.run(lambda values, kept, rows: work(_places([values]), kept, rows))
+            self.run(lambda values, kept, rows: work(_places([values], self.count), kept, rows))
 
     def places(self) -> Ints:
         """Where each source lies, in its own layout; see `tiles.PLACES`."""
-        return _places(values for _, values in self.parts)
+        return _places([values for _, values in self.parts], self.count)
 
     def trimmed(self, rows: Ints | slice = slice(None)) -> "Sources":
         """Return some rows, without the sets on which none of them has mass."""
@@ -141,10 +142,17 @@ class Sources:
         return counts
 
 
-def _places(stacks: Iterable[Floats]) -> Ints:
-    places: list[int] = []
+def _places(stacks: list[Floats], count: int) -> Ints:
+    places, done = np.empty((count, 3), dtype=np.int64), 0
     for values in stacks:
-        first, (by_source, by_column, by_row) = values.ctypes.data, values.strides
-        for source in range(len(values)):
-            places += first + source * by_source, by_column, by_row
-    return np.array(places, dtype=np.int64).reshape(-1, 3)
+        done = _locate(values, done, places)
+    return places
+
+
+@kernel_for(VALUES, types.int64, writes(2, "int64"))
+def _locate(values: Floats, done: int, places: Ints) -> int:
+    """A kernel learns an address several times as quickly as `ndarray.ctypes` does."""
+    by_source, by_column, by_row = values.strides
+    for source in range(len(values)):
+        places[done + source] = address(values) + source * by_source, by_column, by_row
+    return done + len(values)
