@@ -30,6 +30,11 @@ def allocate(start, stop, size, out):
     return 0
 
 
+def run(script):
+    command, environment = [sys.executable, "-c", script], {**os.environ, "EVIFUSE_THREADS": "2"}
+    return subprocess.check_output(command, env=environment, text=True, timeout=120).strip()
+
+
 def visited(rows, cost=COSTLY):
     visits = np.zeros(2 * rows + 2, dtype=np.int64)
     counted = visit.run(rows, cost, visits[::2], 3)
@@ -59,17 +64,36 @@ def test_calls_from_other_threads_and_from_the_pool(monkeypatch):
 
 def test_idle_helpers_go_to_sleep(monkeypatch):
     monkeypatch.setenv("EVIFUSE_THREADS", "2")
-    awake = False
-    for _ in range(100_000):
-        visited(100)
-        if awake := team._board[team._AWAKE] > 0:
-            break
-    assert awake
-    for _ in range(3000):
-        if not team._board[team._AWAKE]:
-            break
-        time.sleep(0.01)
-    assert not team._board[team._AWAKE]
+    calls = []
+    for _ in range(2):
+        assert visited(100)
+        calls.append(team._board[team._CALLED])
+        for _ in range(3000):
+            if team._board[team._LEFT] < calls[-1]:
+                time.sleep(0.01)
+        assert team._board[team._LEFT] == calls[-1]
+    assert calls[1] == calls[0] + 1
+
+
+def test_interrupts_never_leave_the_pool_owned():
+    script = """
+import signal, numpy as np
+from evifuse import Frame, Mass
+from evifuse.runtime.threads import pool
+masses, frame = np.full((5000, 16), 1 / 16), Frame(range(4))
+Mass.from_dense(frame, masses)
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+pool.start = lambda jobs: []  # The standard library's own locks are not safe from interrupts.
+for delay in np.random.default_rng(0).uniform(1e-5, 1e-4, 2000):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, delay)
+        while True:
+            Mass.from_dense(frame, masses, copy=False)
+    except KeyboardInterrupt:
+        pass
+print(pool.own(str, "free"))
+"""
+    assert run(script) == "free"
 
 
 def test_a_block_that_finds_no_memory_fails_the_call(monkeypatch):
@@ -85,6 +109,4 @@ def test_work_is_still_done_while_the_interpreter_exits():
         "build = lambda: Mass.from_dense(Frame([0, 1]), np.full((50_000, 4), 0.25)).values.sum()\n"
         "build(); atexit.register(lambda: print(build()))"
     )
-    environment = {**os.environ, "EVIFUSE_THREADS": "2"}
-    output = subprocess.check_output([sys.executable, "-c", script], env=environment, timeout=120)
-    assert float(output) == 50_000
+    assert float(run(script)) == 50_000

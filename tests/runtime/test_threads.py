@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -43,10 +44,21 @@ def test_work_is_still_done_while_the_interpreter_exits():
     assert subprocess.check_output([sys.executable, "-c", script], timeout=60).strip() == b"36"
 
 
-def test_overlapping_limits_leave_blas_as_it_was():
-    def limits():
-        return {own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas"}
+def limits():
+    return {own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas"}
 
+
+def test_any_thread_can_limit_blas_and_lift_the_limit():
+    pytest.importorskip("scipy.linalg")
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as other:
+        before, limit = limits(), single_threaded_blas()
+        other.submit(limit.__enter__).result()
+        assert limits() == {1}
+        other.submit(limit.__exit__, None, None, None).result()
+        assert limits() == before
+
+
+def test_overlapping_limits_leave_blas_as_it_was():
     pytest.importorskip("scipy.linalg")
     with threadpool_limits(2, "blas"):
         before, first, second = limits(), single_threaded_blas(), single_threaded_blas()

@@ -7,7 +7,7 @@ by in compiled code take its blocks. The caller takes blocks too, so a late help
 
 import os
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from types import FunctionType
 from typing import Any
 
@@ -26,11 +26,12 @@ _BLOCKS_EACH = 16
 _MOST_THREADS = 64
 _POLLS = 2**10  # Between offers of the core to another thread.
 _PATIENCE = 48  # Rounds of polls, some 0.2 ms in all, after which an idle helper goes to sleep.
+_SHIFT = 128  # Jobs after which it must be called again, or a busy daemon would hold up the exit.
 
 # The board has the job, then counts, then each share's untaken blocks on a cache line of its own.
 _LINE = 8
 _ENTRY, _PACKED, _CODE, _START, _STOP, _BLOCK, _EACH, _SHARES = range(_LINE)
-_UNFINISHED, _TOTAL, _AWAKE = range(2 * _LINE, 2 * _LINE + 3)
+_UNFINISHED, _TOTAL, _CALLED, _LEFT = range(2 * _LINE, 2 * _LINE + 4)
 _UNTAKEN = 4 * _LINE
 _WORDS = types.int64[::1]
 _board = np.zeros(_UNTAKEN + _LINE * _MOST_THREADS, dtype=np.int64)
@@ -52,23 +53,17 @@ class RowKernel:
         threads, total = min(thread_count(), _MOST_THREADS, rows, rows * cost // _THREAD_COST), 0
         span = threads * _whole_vectors(_SPAN_COST // cost)
         for start in range(0, rows, span):
-            total += self._share(start, min(start + span, rows), threads, cost, arguments)
+            some = start, min(start + span, rows)
+            count = pool.own(self._share, *some, threads, cost, arguments) if threads > 1 else None
+            total += self._alone(*some, *arguments) if count is None else count
         return total
 
-    def _share(
-        self, start: int, stop: int, threads: int, cost: int, arguments: tuple[Any, ...]
-    ) -> int:
-        if threads < 2 or not pool.owner.acquire(blocking=False):
-            return self._alone(start, stop, *arguments)  # type: ignore[no-any-return]
-        try:
-            (leader, code), pool.stand_by[0] = self._shared, 1
-            if (asleep := threads - 1 - _board.item(_AWAKE)) > 0:
-                pool.start(asleep, _helper(), _board, pool.stand_by)
-            each = (stop - start) // threads
-            block = _whole_vectors(min(each, max(each // _BLOCKS_EACH, 8, _BLOCK_COST // cost)))
-            total: int = leader(_board, code, (start, stop, block, threads), arguments)
-        finally:
-            pool.owner.release()
+    def _share(self, start: int, stop: int, threads: int, cost: int, arguments: Any) -> int:
+        leader, code = self._shared
+        _call_helpers(threads)
+        each = (stop - start) // threads
+        block = _whole_vectors(min(each, max(each // _BLOCKS_EACH, 8, _BLOCK_COST // cost)))
+        total: int = leader(_board, code, (start, stop, block, threads), arguments)
         if total < 0:
             raise MemoryError(f"no memory is left for the work space of {self._function.__name__}")
         return total
@@ -94,13 +89,25 @@ def row_kernel(*kinds: Any) -> Callable[[Callable[..., int]], RowKernel]:
     return lambda function: RowKernel(function, kinds)
 
 
+def _call_helpers(threads: int) -> None:
+    pool.stand_by[0] = 1
+    present = 1 + _board.item(_CALLED) - _board.item(_LEFT)
+    if present < threads:
+        shares = range(present, threads)
+        jobs = [partial(_helper(), _board, pool.stand_by, share) for share in shares]
+        _board[_CALLED] += len(pool.start(jobs))
+
+
 def _whole_vectors(rows: int) -> int:
     return rows // 8 * 8 or max(rows, 1)
 
 
 @inlined
 def _take_blocks(board: Ints, own: int) -> bool:
-    """Finish one share of the job and then help with the others; return whether any was left."""
+    """Finish one share of the job and then help with the others; return whether any was left.
+
+    A thread starts on the same share of each job, whose rows may still be in its core's cache.
+    """
     shares, found = peek(board, _SHARES), False
     for turn in range(shares):
         share = (own + turn) % shares
@@ -134,18 +141,19 @@ def _lead(board: Ints, code: int, plan: tuple[int, int, int, int], arguments: An
     return int(board[_TOTAL])
 
 
-def _help(board: Ints, stand_by: Ints) -> None:
-    own, polls = add(board, _AWAKE, 1) + 1, 0
-    while polls < _PATIENCE * _POLLS and peek(stand_by, 0):
-        polls = 0 if _take_blocks(board, own) else polls + 1
+def _help(board: Ints, stand_by: Ints, own: int) -> None:
+    polls = jobs = 0
+    while polls < _PATIENCE * _POLLS and jobs < _SHIFT and peek(stand_by, 0):
+        found = _take_blocks(board, own)
+        polls, jobs = 0 if found else polls + 1, jobs + found
         if polls % _POLLS == _POLLS - 1:
             yield_core()
-    add(board, _AWAKE, -1)
+    add(board, _LEFT, 1)
 
 
 @cache
 def _helper() -> Any:
-    return compiled(_help, (_WORDS, _WORDS))
+    return compiled(_help, (_WORDS, _WORDS, types.int64))
 
 
 if hasattr(os, "register_at_fork"):

@@ -3,7 +3,7 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache, partial
@@ -27,21 +27,32 @@ def thread_count() -> int:
 
 
 class _Pool:
-    """The helper threads. Only the caller that holds `owner` gives them work."""
+    """The helper threads, which work for one call at a time."""
 
     def __init__(self) -> None:
         self.stand_by = np.zeros(1, dtype=np.int64)  # Whether they may wait on for `team`'s jobs.
         self.forget_threads()
 
     def forget_threads(self) -> None:
-        self.owner = threading.Lock()
+        self._claims: dict[str, object] = {}
         self._executor = cache(partial(ThreadPoolExecutor, thread_name_prefix="evifuse"))
 
-    def start(self, helpers: int, job: Callable[..., object], *arguments: Any) -> list[Future[Any]]:
-        executor, started = self._executor(thread_count() - 1), []
+    def own(self, work: Callable[..., Result], *arguments: Any) -> Result | None:
+        """Return `work(*arguments)`, which may `start` helpers; or None if the pool is in use."""
+        # An interrupt could come between taking a lock and noting that it must be released.
+        claims, mine = self._claims, object()
+        try:
+            return work(*arguments) if claims.setdefault("owner", mine) is mine else None
+        finally:
+            if "owner" in claims and claims["owner"] is mine:
+                del claims["owner"]
+
+    def start(self, jobs: Iterable[Callable[[], object]]) -> list[Future[Any]]:
+        """Give each job to a helper."""
+        executor, started = self._executor(max(thread_count() - 1, 1)), []
         with suppress(RuntimeError):  # It takes no work once the main thread has ended.
-            for _ in range(helpers):
-                started.append(executor.submit(job, *arguments))
+            for job in jobs:
+                started.append(executor.submit(job))
         return started
 
 
@@ -52,9 +63,13 @@ def run_each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Resu
     """
     if len(items) < 2:
         return [work(item) for item in items]
-    if (threads := thread_count()) < 2 or not pool.owner.acquire(blocking=False):
-        with single_threaded_blas():
-            return [work(item) for item in items]
+    with single_threaded_blas():
+        threads = thread_count()
+        shared = pool.own(_share, work, items, threads) if threads > 1 else None
+        return [work(item) for item in items] if shared is None else shared
+
+
+def _share(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
     results: list[Any] = [None] * len(items)
     queue = list(enumerate(items))[::-1]
 
@@ -65,17 +80,13 @@ def run_each(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Resu
         finally:
             queue.clear()  # After an error or an interrupt, the other threads stop too.
 
+    pool.stand_by[0] = 0
+    helpers = pool.start([drain] * (threads - 1))
     try:
-        pool.stand_by[0] = 0
-        with single_threaded_blas():
-            helpers = pool.start(threads - 1, drain)
-            try:
-                drain()
-            finally:
-                for helper in helpers:
-                    helper.result()
+        drain()
     finally:
-        pool.owner.release()
+        for helper in helpers:
+            helper.result()
     return results
 
 
@@ -97,7 +108,7 @@ def single_threaded_blas() -> Iterator[None]:
         if not _blas_users:
             _blas_threads[:] = [(blas, blas.get_num_threads()) for blas in _blas_libraries()]
             for blas, _ in _blas_threads:
-                blas.set_num_threads(1)
+                _set_threads(blas, 1)
         _blas_users += 1
     try:
         yield
@@ -106,7 +117,12 @@ def single_threaded_blas() -> Iterator[None]:
             _blas_users -= 1
             if not _blas_users:
                 for blas, threads in _blas_threads:
-                    blas.set_num_threads(threads)
+                    _set_threads(blas, threads)
+
+
+def _set_threads(blas: Any, threads: int) -> None:
+    # From version 3.8, threadpoolctl's public method ignores all threads but the first to call it.
+    getattr(blas, "_real_set_num_threads", blas.set_num_threads)(threads)
 
 
 def _pop_all(queue: list[Item]) -> Iterator[Item]:
@@ -128,14 +144,14 @@ def _loaded_blas(with_scipy: bool) -> Any:
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-def _forget_threads() -> None:
-    global _blas_lock
-    _blas_lock = threading.Lock()
-    pool.forget_threads()
-
-
 pool, _blas_lock = _Pool(), threading.Lock()
 _blas_users = 0
 _blas_threads: list[tuple[Any, int]] = []
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_threads)
+    os.register_at_fork(after_in_child=pool.forget_threads)
+    # OpenBLAS stops its threads at a fork, and may hang if their number is being set just then.
+    os.register_at_fork(
+        before=_blas_lock.acquire,
+        after_in_parent=_blas_lock.release,
+        after_in_child=_blas_lock.release,
+    )

@@ -73,7 +73,8 @@ def decide(
         multiply(block, gains, expected)
         blanks.append(_largest.run(len(out), 2 * gains.shape[1], expected, out))
 
-    choices = by_rows(work, values, dtype=np.int64, whole=is_narrow(gains))
+    whole = is_narrow(gains) and gains.shape[1] < layout.size
+    choices = by_rows(work, values, dtype=np.int64, whole=whole)
     if any(blanks) and layout.masks[0] == 0:
         require(values[..., 1:].any(axis=-1), ALL_EMPTY, TotalConflictError)
     return choices

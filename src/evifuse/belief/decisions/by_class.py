@@ -75,7 +75,7 @@ def probabilities(values: Floats, table: Floats | None = None) -> Floats:
         )
 
     each = (values if table is None else table).shape[-1:]
-    whole = table is None or is_narrow(table, normalise=True)
+    whole = values.flags.c_contiguous if table is None else is_narrow(table, normalise=True)
     shares = by_rows(work, values, each=each, whole=whole)
     if any(faults):
         problem = "no probabilities exist{}: all the mass is on the empty set"

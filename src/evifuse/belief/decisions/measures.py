@@ -1,7 +1,8 @@
 """How uncertain a mass is, in bits. Mass on the empty set is normalised away first."""
 
 import math
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -29,10 +30,9 @@ def nonspecificity(mass: Mass) -> Floats:
 
 def mean_bits(layout: Layout, values: Floats) -> tuple[Floats, int]:
     """The sum of m(A) log2 |A|, and the count that `row_sums.weigh` returns."""
-    table = np.ascontiguousarray(values).reshape(-1, layout.size)
-    out = np.empty(len(table))
-    found = row_sums.weigh.run(*table.shape, table, _set_bits(layout), out)
-    return out.reshape(values.shape[:-1])[()], found
+    return _sum_rows(
+        lambda table, out: row_sums.weigh.run(*table.shape, table, _set_bits(layout), out), values
+    )
 
 
 def deng_entropy(mass: Mass) -> Floats:
@@ -41,10 +41,10 @@ def deng_entropy(mass: Mass) -> Floats:
     sizes = set_sizes(mass.layout).clip(1)
     bits = sizes + np.log2(1 - 0.5**sizes)  # 2^|A| itself overflows on a large frame.
 
-    sums, on_first_set = _surprise(mass.values, mass.values, bits)
+    work = partial(_surprise, bits)
+    sums, on_first_set = _sum_rows(work, mass.values)
     if on_first_set and mass.layout.masks[0] == 0:
-        values = normalised(mass.layout, mass.values)
-        return _surprise(values, values, bits)[0]
+        return _sum_rows(work, normalised(mass.layout, mass.values))[0]
     return sums
 
 
@@ -63,7 +63,8 @@ def strife(mass: Mass) -> Floats:
         else:
             agreement = set_sums(layout, masses, class_plausibilities(layout, masses))
             agreement /= set_sizes(layout).clip(1)
-        np.maximum(_surprise(masses, agreement, np.zeros(layout.size))[0], 0, out=out)
+        _surprise(np.zeros(layout.size), np.ascontiguousarray(masses), out, agreement)
+        np.maximum(out, 0, out=out)
 
     return by_rows(work, normalised(layout, mass.values))
 
@@ -73,9 +74,18 @@ def _set_bits(layout: Layout) -> Floats:
     return np.asarray(np.log2(set_sizes(layout).clip(1)))
 
 
-def _surprise(masses: Floats, chances: Floats, bits: Floats) -> tuple[Floats, int]:
-    """The sum of mass (bits - log2 chance) in each row, and the count of `entropy.surprise`."""
-    tables = [np.ascontiguousarray(each).reshape(-1, len(bits)) for each in (masses, chances)]
-    out = np.empty(len(tables[0]))
-    found = entropy.surprise.run(len(out), 4 * len(bits), *tables, bits, out)
-    return out.reshape(masses.shape[:-1])[()], found
+def _sum_rows(work: Callable[[Floats, Floats], int], values: Floats) -> tuple[Floats, int]:
+    """Call `work(table, out)` on contiguous rows; return the sums, and the total of its counts."""
+    counts = []
+    sums = by_rows(
+        lambda block, out: counts.append(work(np.ascontiguousarray(block), out)),
+        values,
+        whole=values.flags.c_contiguous,
+    )
+    return sums, sum(counts)
+
+
+def _surprise(bits: Floats, masses: Floats, out: Floats, chances: Floats | None = None) -> int:
+    """Write each row's sum of mass (bits - log2 chance); the chances are the masses by default."""
+    chances = masses if chances is None else np.ascontiguousarray(chances)
+    return entropy.surprise.run(len(out), 4 * len(bits), masses, chances, bits, out)

@@ -4,13 +4,12 @@ import math
 
 import numpy as np
 
-from evifuse.belief.kernels.row_sums import add_rows
+from evifuse.belief.kernels.row_sums import add_rows, chunk_rows
 from evifuse.belief.kernels.tiles import TABLE, address, reads, writes
 from evifuse.runtime.arrays import Floats
 from evifuse.runtime.jit import inlined
 from evifuse.runtime.team import row_kernel
 
-_CHUNK_VALUES = 2**10
 _HALF_ROOT = int(np.float64(0.5**0.5).view(np.int64))
 _SERIES = tuple(2 / math.log(2) / odd for odd in range(19, 0, -2))
 
@@ -34,7 +33,7 @@ def surprise(
 ) -> int:
     """Sum mass (bits - log2 chance) along each row; count those with mass in the first column."""
     columns, found = len(bits), 0
-    together = max(1, min(_CHUNK_VALUES // columns, stop - start))
+    together = max(1, min(chunk_rows(columns), stop - start))
     extra, terms = np.empty(together * columns), np.empty(together * columns)
     for row in range(together):
         for column in range(columns):

@@ -23,7 +23,14 @@ from evifuse.belief.rules.folding import (
     plan_fold,
 )
 from evifuse.belief.rules.plans import Plan
-from evifuse.belief.rules.sources import BLOCK_VALUES, NO_ROWS, Fused, Sources, normalise
+from evifuse.belief.rules.sources import (
+    BLOCK_VALUES,
+    MAX_ROW_VALUES,
+    NO_ROWS,
+    Fused,
+    Sources,
+    normalise,
+)
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.team import RowKernel
 from evifuse.runtime.threads import run_blocks
@@ -34,7 +41,7 @@ _SMALL_CONFLICT = 1e-5
 _CHAIN_CLASSES = 6
 _MAX_CHAIN_STEPS = 2**26  # For one source in one row.
 _MAX_REFOLDED = 2**28  # Products for all the sources in one row.
-_SMALL_RESULT = 2**24
+_FEW_VALUES = 2**25  # Up to so many in all, dense sources take little memory.
 _PLANNING_COST = 64  # Of a pair of sets, in steps of a transform.
 
 
@@ -109,11 +116,11 @@ def _route(sources: Sources) -> tuple[Sources, list[Plan]]:
     classes = sources.layout.classes
     if sources.layout.kind != "sparse":
         return sources, []
-    if classes > MAX_DENSE_CLASSES:
+    if classes > MAX_DENSE_CLASSES or sources.count << classes > MAX_ROW_VALUES:
         return sources, plan_fold(sources, keep_empty=False)
-    values, most = sources.rows << classes, MAX_PLANNED
-    if values <= _SMALL_RESULT:
-        most = min(max(sources.count * classes * values // _PLANNING_COST, 2**18), most // 8)
+    values, most = sources.count * sources.rows << classes, MAX_PLANNED
+    if values <= _FEW_VALUES:
+        most = max(classes * values // _PLANNING_COST, 2**18)
     try:
         return sources, plan_fold(sources, keep_empty=False, most_planned=most)
     except TooLargeError:

@@ -33,7 +33,7 @@ from evifuse.runtime.team import row_kernel
 from evifuse.runtime.threads import run_blocks
 
 MAX_SETS = 2**12
-_MAX_VALUES, _MAX_DENSE_VALUES = 2**32, 2**28  # Pairs times sets, with a matrix and without.
+_MAX_VALUES, _MAX_DENSE_VALUES = 2**35, 2**28  # Pairs times sets, with a matrix and without.
 
 
 def between(sources: Sources) -> Floats:

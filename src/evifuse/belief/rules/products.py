@@ -7,6 +7,7 @@ import numpy as np
 
 from evifuse.belief.errors import TooLargeError
 from evifuse.belief.kernels import dense_kernels
+from evifuse.belief.kernels.vectors import LANES
 from evifuse.belief.layout import MAX_DENSE_CLASSES, Layout, covering, mask_array
 from evifuse.belief.rules import singletons
 from evifuse.belief.rules.chain import (
@@ -23,6 +24,7 @@ from evifuse.runtime.arrays import Bools, Floats, Ints
 
 # With up to this many focal sets for each class, pairs cost less than transforms.
 _FEW_SETS = 3
+_SMALL_TILE = 2**10  # Up to so many sets, idle lanes cost less than the lattice's set-up.
 
 
 def conjunctive(sources: Sources) -> Fused:
@@ -132,7 +134,8 @@ def _product(sources: Sources, shares: Floats, *, dual: bool) -> Fused:
 def _transformed_product(sources: Sources, shares: Floats, *, dual: bool) -> Fused:
     """Multiply commonalities, then do again by pairs the rows in which a mass lost digits."""
     cancelled = np.ones(sources.rows, dtype=np.bool_)
-    if sources.layout.kind == "dense" and not shares.size:
+    fills_vectors = sources.rows >= LANES or sources.layout.size <= _SMALL_TILE
+    if sources.layout.kind == "dense" and fills_vectors and not shares.size:
         fused = _dense_product(sources, cancelled, dual=dual)
     else:
         fused = _lattice_product(sources, shares, cancelled, dual=dual)

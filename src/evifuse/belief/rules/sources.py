@@ -83,8 +83,14 @@ class Sources:
                 f"{self.count:,} sources with {self.layout.size:,} focal sets among them need "
                 f"more than {MAX_ROW_VALUES:,} values a row; combine them in smaller groups"
             )
-        placed = [self.layout.place(v[:, :, rows].mT, own.masks).mT for own, v in self.parts]
-        return np.concatenate(placed)
+        if all(own is self.layout for own, _ in self.parts):
+            return np.concatenate([values[:, :, rows] for _, values in self.parts])
+        stack, done = np.zeros((self.count, len(range(self.rows)[rows]), self.layout.size)).mT, 0
+        for own, values in self.parts:
+            columns = slice(None) if own is self.layout else self.layout.columns(own.masks)
+            stack[done : done + len(values), columns] = values[:, :, rows]
+            done += len(values)
+        return stack
 
     def each(self, rows: slice) -> Iterator[tuple[Layout, Floats, Bools]]:
         """Yield each source alone and in its own layout, as a stack of one, with its `kept`."""
