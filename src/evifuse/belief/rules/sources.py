@@ -160,5 +160,6 @@ def _locate(values: Floats, done: int, places: Ints) -> int:
     """A kernel learns an address several times as quickly as `ndarray.ctypes` does."""
     by_source, by_column, by_row = values.strides
     for source in range(len(values)):
-        places[done + source] = address(values) + source * by_source, by_column, by_row
+        place = places[done + source]
+        place[0], place[1], place[2] = address(values) + source * by_source, by_column, by_row
     return done + len(values)
