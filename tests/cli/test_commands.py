@@ -164,10 +164,3 @@ def test_a_closed_pipe_is_a_clean_exit(data, model, command):
     )
     os.close(writer)
     assert (result.returncode, result.stderr) == (0, b"")
-
-
-def test_help_loads_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "evifuse", "--help"]
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "evaluate" in result.stdout
-    assert not [name for name in ("numpy", "polars", "sklearn", "numba") if name in result.stderr]

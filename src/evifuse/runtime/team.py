@@ -35,6 +35,7 @@ _UNFINISHED, _TOTAL, _CALLED, _LEFT = range(2 * _LINE, 2 * _LINE + 4)
 _UNTAKEN = 4 * _LINE
 _WORDS = types.int64[::1]
 _board = np.zeros(_UNTAKEN + _LINE * _MOST_THREADS, dtype=np.int64)
+_stand_by = np.frombuffer(pool.stand_by, dtype=np.int64)
 
 
 class RowKernel:
@@ -94,7 +95,7 @@ def _call_helpers(threads: int) -> None:
     present = 1 + _board.item(_CALLED) - _board.item(_LEFT)
     if present < threads:
         shares = range(present, threads)
-        jobs = [partial(_helper(), _board, pool.stand_by, share) for share in shares]
+        jobs = [partial(_helper(), _board, _stand_by, share) for share in shares]
         _board[_CALLED] += len(pool.start(jobs))
 
 

@@ -3,13 +3,12 @@
 import os
 import sys
 import threading
+from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any, TypeVar
-
-import numpy as np
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -30,7 +29,7 @@ class _Pool:
     """The helper threads, which work for one call at a time."""
 
     def __init__(self) -> None:
-        self.stand_by = np.zeros(1, dtype=np.int64)  # Whether they may wait on for `team`'s jobs.
+        self.stand_by = array("q", [0])  # Whether they may wait on for `team`'s jobs.
         self.forget_threads()
 
     def forget_threads(self) -> None:
