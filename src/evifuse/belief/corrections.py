@@ -12,7 +12,7 @@ from evifuse.belief.arrays.rows import by_rows, checked_shares, require
 from evifuse.belief.container import MassContainer
 from evifuse.belief.errors import TotalConflictError
 from evifuse.belief.kernels import mixtures
-from evifuse.belief.kernels.tiles import kernel_for, reads, writes
+from evifuse.belief.kernels.tiles import TABLE_OUT, kernel_for, reads
 from evifuse.belief.layout import Layout
 from evifuse.belief.transfers import Change, transfer
 from evifuse.runtime.arrays import Floats
@@ -77,7 +77,7 @@ def normalised(layout: Layout, values: Floats) -> Floats:
     return scaled
 
 
-@kernel_for(reads(2), reads(2), writes(2).copy(layout="C"))
+@kernel_for(reads(2), reads(2), TABLE_OUT)
 def _reinforce(values: Floats, share: Floats, out: Floats) -> None:
     last = out.shape[1] - 1
     for row in range(len(out)):
@@ -91,7 +91,7 @@ def _reinforce(values: Floats, share: Floats, out: Floats) -> None:
         out[row, last] = max(values[row, last] - moved, 0.0)
 
 
-@kernel_for(reads(2), writes(2).copy(layout="C"))
+@kernel_for(reads(2), TABLE_OUT)
 def _normalise(values: Floats, out: Floats) -> None:
     for row in range(len(out)):
         total = 0.0

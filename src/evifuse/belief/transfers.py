@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from evifuse.belief.arrays.batch import batch_shape, spread
 from evifuse.belief.arrays.memory import recycled
-from evifuse.belief.arrays.rows import by_rows, check_size
+from evifuse.belief.arrays.rows import check_size, flagged_by_rows
 from evifuse.belief.errors import TooLargeError
 from evifuse.belief.kernels.products import multiply, scale_rows
 from evifuse.belief.kernels.tiles import (
+    TABLE_OUT,
     VALUES,
     address,
     kernel_for,
@@ -56,16 +57,15 @@ def plan_regrouping(classes: int, masks: NDArray[Any], *, normalise: bool = Fals
 
 def regroup(values: Floats, plan: Regrouping) -> tuple[Floats, bool]:
     """Follow the plan. Also tells whether some row had nothing left, and so became NaN."""
-    (layout, targets, table, normalise), emptied = plan, []
+    layout, targets, table, normalise = plan
 
-    def work(rows: Floats, out: Floats) -> None:
-        if table is None:
-            _add(rows, targets, out)
-            emptied.append(normalise and scale_rows(out, out))
-        else:
-            emptied.append(multiply(rows, table, out, normalise=normalise))
+    def work(rows: Floats, out: Floats) -> bool:
+        if table is not None:
+            return multiply(rows, table, out, normalise=normalise)
+        _add(rows, targets, out)
+        return normalise and scale_rows(out, out)
 
-    return by_rows(work, values, each=(layout.size,), whole=table is not None), any(emptied)
+    return flagged_by_rows(work, values, each=(layout.size,), whole=table is not None)
 
 
 def transfer(
@@ -86,9 +86,8 @@ def transfer(
         for column, at in enumerate(np.flatnonzero(active))
     )
     result, places, plan = _plan(layout, steps, change)
-    check_size(math.prod(shape), result.size)
-
     rows = math.prod(shape)
+    check_size(rows, result.size)
     arrays = [
         spread(array, (*shape, array.shape[-1])).reshape(1, rows, array.shape[-1]).mT
         for array in (values, stay, move)
@@ -128,7 +127,7 @@ def _plan(
     return result, result.columns(layout.masks), (starts, source, target)
 
 
-@kernel_for(reads(2), reads(1, "int64"), writes(2).copy(layout="C"))
+@kernel_for(reads(2), reads(1, "int64"), TABLE_OUT)
 def _add(values: Floats, targets: Ints, out: Floats) -> None:
     for row in range(len(out)):
         for column in range(out.shape[1]):

@@ -18,18 +18,18 @@ MAX_VALUES = 2**28
 _BLOCK_VALUES = 2**17  # A block's temporaries stay in cache.
 
 
-def by_rows(
+def flagged_by_rows(
     work: Callable[..., object],
     values: Floats,
     *others: NDArray[Any],
     each: tuple[int, ...] = (),
     dtype: type = np.float64,
     whole: bool = False,
-) -> NDArray[Any]:
+) -> tuple[NDArray[Any], bool]:
     """Call `work(values, *others, out)` on blocks of rows; `out` has shape `each` for each row.
 
     `others` have the batch shape of `values`, and one more axis. Work that is all `RowKernel`s
-    finds its own threads, and takes the rows `whole`.
+    finds its own threads, and takes the rows `whole`. Also tells whether any call returned true.
     """
     shape = values.shape[:-1]
     rows, width = math.prod(shape), math.prod(each)
@@ -40,11 +40,18 @@ def by_rows(
         recycled(rows, *each) if dtype is np.float64 else np.empty((rows, *each), dtype)
     )
     if whole:
-        work(*arrays, out)
+        flags = [work(*arrays, out)]
     else:
         block = max(8, _BLOCK_VALUES // max(width, values.shape[-1]))
-        run_blocks(lambda at: work(*(array[at] for array in arrays), out[at]), rows, block)
-    return out.reshape((*shape, *each))[()]
+        flags = run_blocks(lambda at: work(*(array[at] for array in arrays), out[at]), rows, block)
+    return out.reshape((*shape, *each))[()], any(flags)
+
+
+def by_rows(
+    work: Callable[..., object], values: Floats, *others: NDArray[Any], **options: Any
+) -> NDArray[Any]:
+    """`flagged_by_rows`, for work that has nothing to report."""
+    return flagged_by_rows(work, values, *others, **options)[0]
 
 
 def weighted_sums(values: Floats, table: Floats) -> Floats:
@@ -75,9 +82,10 @@ def require(valid: Bools | np.bool_, problem: str, error: type[ValueError] = Val
 def checked_shares(numbers: ArrayLike, name: str, columns: int | None = None) -> Floats:
     """Return numbers from 0 to 1: one for each row, or `columns` along a last axis."""
     shares = as_floats(numbers, name) if columns is None else with_columns(numbers, name, columns)
-    low, high = (
-        (shares.min(initial=0), shares.max(initial=0)) if shares.ndim else [shares.item()] * 2
-    )
+    if shares.ndim:
+        low, high = shares.min(initial=0), shares.max(initial=0)
+    else:  # Reductions take microseconds.
+        low = high = shares.item()
     if not (low >= 0 and high <= 1):
         first = np.flatnonzero(~((shares >= 0) & (shares <= 1)))[:1]
         place = name_rows(first // (columns or 1), shares.shape[: -1 if columns else None])

@@ -12,14 +12,14 @@ from numba import types
 from numpy.typing import ArrayLike
 
 from evifuse.belief.arrays.memory import recycled
-from evifuse.belief.arrays.rows import by_rows, check_size, require, weighted_sums
+from evifuse.belief.arrays.rows import by_rows, check_size, flagged_by_rows, require, weighted_sums
 from evifuse.belief.arrays.validation import as_floats
 from evifuse.belief.container import require_mass
 from evifuse.belief.corrections import ALL_EMPTY, normalised
 from evifuse.belief.decisions import by_class
 from evifuse.belief.errors import TooLargeError, TotalConflictError
 from evifuse.belief.kernels.products import is_narrow, multiply
-from evifuse.belief.kernels.tiles import kernel_for, reads, writes
+from evifuse.belief.kernels.tiles import TABLE, TABLE_OUT, kernel_for, reads, writes
 from evifuse.belief.layout import Layout
 from evifuse.belief.mass import Mass
 from evifuse.runtime.arrays import Bools, Floats, Ints
@@ -57,25 +57,24 @@ def decide(
         raise ValueError(f"pessimism must be a number from 0 to 1; got {pessimism!r}")
     layout, values = mass.layout, mass.values
     if costs is None and layout.kind == "singletons":  # The frame favours no class.
-        return _choose(values[..., :-1])
+        return by_rows(_first_largest, values[..., :-1], dtype=np.int64, whole=True)
     weight = {"maximin": 1.0, "maximax": 0.0}.get(criterion, pessimism)
     if costs is None or criterion in ("pignistic", "plausibility"):
         by_act = _merits(layout, values, criterion, weight)
         if costs is not None:
             by_act = weighted_sums(by_act, -_checked_costs(costs, layout))
-        return _choose(by_act)
+        return by_rows(_first_largest, by_act, dtype=np.int64, whole=True)
     least, most = _extremes(layout, _checked_costs(costs, layout))
     gains = -(weight * most + (1 - weight) * least)
-    blanks = []
 
-    def work(block: Floats, out: Ints) -> None:
+    def work(block: Floats, out: Ints) -> int:
         expected = recycled(len(block), gains.shape[1])
         multiply(block, gains, expected)
-        blanks.append(_largest.run(len(out), 2 * gains.shape[1], expected, out))
+        return _first_largest(expected, out)
 
     whole = is_narrow(gains) and gains.shape[1] < layout.size
-    choices = by_rows(work, values, dtype=np.int64, whole=whole)
-    if any(blanks) and layout.masks[0] == 0:
+    choices, blank = flagged_by_rows(work, values, dtype=np.int64, whole=whole)
+    if blank and layout.masks[0] == 0:
         require(values[..., 1:].any(axis=-1), ALL_EMPTY, TotalConflictError)
     return choices
 
@@ -118,11 +117,8 @@ def interval_dominance(mass: Mass, costs: ArrayLike | None = None) -> Bools:
     )
 
 
-def _choose(gains: Floats) -> Ints:
-    def work(table: Floats, out: Ints) -> None:
-        _largest.run(len(out), 2 * table.shape[1], table, out)
-
-    return by_rows(work, gains, dtype=np.int64, whole=True)
+def _first_largest(gains: Floats, out: Ints) -> int:
+    return _largest.run(len(out), 2 * gains.shape[1], gains, out)
 
 
 def _merits(layout: Layout, values: Floats, criterion: Criterion, pessimism: float) -> Floats:
@@ -167,7 +163,7 @@ def _extremes(layout: Layout, costs: Floats) -> tuple[Floats, Floats]:
     return least, most
 
 
-@kernel_for(reads(2, "boolean"), reads(2).copy(layout="C"), *[writes(2).copy(layout="C")] * 2)
+@kernel_for(reads(2, "boolean"), TABLE, *[TABLE_OUT] * 2)
 def _bound(members: Bools, costs: Floats, least: Floats, most: Floats) -> None:
     for column in range(len(members)):
         for x in range(len(costs)):

@@ -4,8 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from evifuse.belief.arrays.memory import recycled
-from evifuse.belief.arrays.rows import by_rows, require, weighted_sums
+from evifuse.belief.arrays.rows import by_rows, flagged_by_rows, require, weighted_sums
 from evifuse.belief.errors import TotalConflictError
 from evifuse.belief.kernels import packed_kernels, singleton_kernels
 from evifuse.belief.kernels.products import is_narrow, multiply, scale_rows
@@ -67,17 +66,16 @@ def set_sums(layout: Layout, masses: Floats, by_class: Floats) -> Floats:
 
 def probabilities(values: Floats, table: Floats | None = None) -> Floats:
     """`values @ table`, or just the values, with each row scaled to sum to 1."""
-    faults = []
 
-    def work(block: Floats, out: Floats) -> None:
-        faults.append(
-            scale_rows(block, out) if table is None else multiply(block, table, out, normalise=True)
-        )
+    def work(block: Floats, out: Floats) -> bool:
+        if table is None:
+            return scale_rows(block, out)
+        return multiply(block, table, out, normalise=True)
 
     each = (values if table is None else table).shape[-1:]
     whole = values.flags.c_contiguous if table is None else is_narrow(table, normalise=True)
-    shares = by_rows(work, values, each=each, whole=whole)
-    if any(faults):
+    shares, emptied = flagged_by_rows(work, values, each=each, whole=whole)
+    if emptied:
         problem = "no probabilities exist{}: all the mass is on the empty set"
         require(np.isfinite(shares[..., 0]), problem, TotalConflictError)
     return shares
@@ -92,10 +90,10 @@ def set_sizes(layout: Layout) -> Floats:
 
 
 def _add_frame(values: Floats, parts: int) -> Floats:
-    table, classes = values.reshape(-1, values.shape[-1]), values.shape[-1] - 1
-    out = recycled(len(table), classes)
-    singleton_kernels.add_frame.run(len(table), 2 * classes, table, float(parts), out)
-    return out.reshape(*values.shape[:-1], classes)
+    def work(table: Floats, out: Floats) -> None:
+        singleton_kernels.add_frame.run(len(out), 2 * out.shape[1], table, float(parts), out)
+
+    return by_rows(work, values, each=(values.shape[-1] - 1,), whole=True)
 
 
 def _has_table(layout: Layout) -> bool:

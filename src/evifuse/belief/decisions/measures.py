@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from evifuse.belief.arrays.rows import by_rows
+from evifuse.belief.arrays.rows import by_rows, flagged_by_rows
 from evifuse.belief.container import require_mass
 from evifuse.belief.corrections import normalised
 from evifuse.belief.decisions.by_class import class_plausibilities, set_sizes, set_sums
@@ -22,14 +22,11 @@ def nonspecificity(mass: Mass) -> Floats:
     layout = mass.layout
     if layout.kind == "singletons":
         return mass.values[..., -1] * math.log2(layout.classes)
-    bits, unusual = mean_bits(layout, mass.values)
-    if unusual and layout.masks[0] == 0:
-        return mean_bits(layout, normalised(layout, mass.values))[0]
-    return bits
+    return _of_normalised(partial(mean_bits, layout), mass)
 
 
-def mean_bits(layout: Layout, values: Floats) -> tuple[Floats, int]:
-    """The sum of m(A) log2 |A|, and the count that `row_sums.weigh` returns."""
+def mean_bits(layout: Layout, values: Floats) -> tuple[Floats, bool]:
+    """The sum of m(A) log2 |A|, and whether `row_sums.weigh` found anything."""
     return _sum_rows(
         lambda table, out: row_sums.weigh.run(*table.shape, table, _set_bits(layout), out), values
     )
@@ -41,11 +38,7 @@ def deng_entropy(mass: Mass) -> Floats:
     sizes = set_sizes(mass.layout).clip(1)
     bits = sizes + np.log2(1 - 0.5**sizes)  # 2^|A| itself overflows on a large frame.
 
-    work = partial(_surprise, bits)
-    sums, on_first_set = _sum_rows(work, mass.values)
-    if on_first_set and mass.layout.masks[0] == 0:
-        return _sum_rows(work, normalised(mass.layout, mass.values))[0]
-    return sums
+    return _of_normalised(partial(_sum_rows, partial(_surprise, bits)), mass)
 
 
 def strife(mass: Mass) -> Floats:
@@ -74,15 +67,20 @@ def _set_bits(layout: Layout) -> Floats:
     return np.asarray(np.log2(set_sizes(layout).clip(1)))
 
 
-def _sum_rows(work: Callable[[Floats, Floats], int], values: Floats) -> tuple[Floats, int]:
-    """Call `work(table, out)` on contiguous rows; return the sums, and the total of its counts."""
-    counts = []
-    sums = by_rows(
-        lambda block, out: counts.append(work(np.ascontiguousarray(block), out)),
+def _of_normalised(measure: Callable[[Floats], tuple[Floats, bool]], mass: Mass) -> Floats:
+    """The measure flags mass in the first column as it reads, which spares a pass to look."""
+    sums, flagged = measure(mass.values)
+    values = normalised(mass.layout, mass.values) if flagged else mass.values
+    return sums if values is mass.values else measure(values)[0]
+
+
+def _sum_rows(work: Callable[[Floats, Floats], int], values: Floats) -> tuple[Floats, bool]:
+    """`flagged_by_rows` for a kernel that needs its rows contiguous."""
+    return flagged_by_rows(
+        lambda block, out: work(np.ascontiguousarray(block), out),
         values,
         whole=values.flags.c_contiguous,
     )
-    return sums, sum(counts)
 
 
 def _surprise(bits: Floats, masses: Floats, out: Floats, chances: Floats | None = None) -> int:

@@ -77,10 +77,8 @@ def _utility(sets: ArrayLike, labels: Any, classes: Any, aversion: float) -> flo
     truth = _truth(frame, labels, chosen.shape[:-1])
     share = np.append(0, 1 / np.arange(1, len(frame) + 1))
     by_size = share + aversion * share * (1 - share)
-    table, parts = (
-        np.ascontiguousarray(chosen).reshape(-1, len(frame)),
-        -(-len(truth) // _PART_ROWS),
-    )
+    table = np.ascontiguousarray(chosen).reshape(-1, len(frame))
+    parts = len(range(0, len(truth), _PART_ROWS))
     totals = np.empty(parts)
     _earned.run(parts, 2 * _PART_ROWS * len(frame), table, truth, by_size, totals)
     return float(totals.sum() / len(truth))

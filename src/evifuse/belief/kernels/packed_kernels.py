@@ -6,16 +6,16 @@ A batch shares its focal sets, so on a large frame each row may use only a few o
 import numpy as np
 from numpy.typing import NDArray
 
-from evifuse.belief.kernels.tiles import address, kernel_for, reads, writes
+from evifuse.belief.kernels.tiles import TABLE, TABLE_OUT, address, kernel_for, reads, writes
 from evifuse.belief.kernels.vectors import LANES, lane_sum, read, repeat, write
 from evifuse.runtime.arrays import Floats
 
 # Line b holds the eight bits of the byte b, as one vector.
 BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], 1, None, "little").astype(np.float64)
-_PACKED, _TABLE = reads(2, "uint8"), reads(2).copy(layout="C")
+_PACKED = reads(2, "uint8")
 
 
-@kernel_for(_PACKED, _TABLE, reads(2), writes(2).copy(layout="C"))
+@kernel_for(_PACKED, TABLE, reads(2), TABLE_OUT)
 def class_sums(packed: NDArray[np.uint8], bits: Floats, values: Floats, out: Floats) -> None:
     """For each class, the sum of the values of the sets that hold it."""
     out[:] = 0.0
@@ -28,7 +28,7 @@ def class_sums(packed: NDArray[np.uint8], bits: Floats, values: Floats, out: Flo
                 write(place, count, read(place, count) + held * repeat(value))
 
 
-@kernel_for(_PACKED, _TABLE, reads(2), _TABLE, writes(2))
+@kernel_for(_PACKED, TABLE, reads(2), TABLE, writes(2))
 def set_sums(
     packed: NDArray[np.uint8], bits: Floats, masses: Floats, by_class: Floats, out: Floats
 ) -> None:

@@ -81,9 +81,9 @@ def scratch(lines: int, width: int) -> Floats:
 
 
 @inlined
-def vector_width(lines: int, rows: int) -> int:
+def vector_width(lines: int, rows: int, most_values: int = 2**11) -> int:
     """Rows per tile, a whole number of vectors, for a kernel that passes over it many times."""
-    return max(1, min(2**11 // lines, rows + LANES - 1, 64) // LANES) * LANES
+    return max(1, min(most_values // lines, rows + LANES - 1, 64) // LANES) * LANES
 
 
 @inlined

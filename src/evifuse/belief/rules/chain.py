@@ -22,6 +22,7 @@ from evifuse.belief.kernels.tiles import (
     reads,
     scratch,
     store,
+    vector_width,
     writes,
 )
 from evifuse.belief.kernels.vectors import LANES, floats_at, read, write
@@ -34,7 +35,6 @@ MAX_PRODUCTS = 2**23
 WHOLE_SHARES = np.ones((0, 0))
 INDICES = reads(1, "int64").copy(layout="C")
 _WIDE_COST = 32  # Of planning with Python's integers rather than the machine's.
-_BLOCK_PRODUCTS = 2**22
 _PROBED_ROWS = 16
 
 Keys = NDArray[Any]
@@ -141,12 +141,6 @@ def multiply(sources: Sources, shares: Floats, rule: Callable[[int], Walk]) -> F
     return Fused(layout, out)
 
 
-def block_rows(sources: Sources, products: int) -> int:
-    """Rows for a thread to take at once: enough to fill vectors, if their copy is small."""
-    values = max(1, sources.count * sources.layout.size)
-    return max(1, min(max(64, _BLOCK_PRODUCTS // max(1, products)), 2**18 // values + 7))
-
-
 @lru_cache(maxsize=16)
 def _plan(
     rule: Callable[[int], Walk], common: Layout, focal: Focal, skips: bool
@@ -194,7 +188,7 @@ def _multiply(
     out: Floats,
 ) -> int:
     sources, rows = len(places), stop - begin
-    width = max(1, min(rows + LANES - 1, 64, 2**13 // lines) // LANES) * LANES
+    width = vector_width(lines, rows, 2**13)
     before, after, mass = scratch(lines, width), scratch(lines, width), scratch(1, width)[0]
     mass.fill(0.0)  # Lanes past the last row are worked on and ignored.
     for start in range(begin, stop, width):

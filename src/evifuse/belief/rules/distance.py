@@ -51,7 +51,7 @@ def between(sources: Sources) -> Floats:
             gaps = _jaccard_root(layout) @ (a[0] - b[0])
             out[rows] = np.sqrt(np.minimum(np.einsum("ij,ij->j", gaps, gaps) / 2, 1))
 
-    if layout.kind != "sparse" and all(own is layout for own, _ in sources.parts):
+    if layout.kind != "sparse" and sources.in_one_layout():
         work(slice(None))
     else:
         run_blocks(work, sources.rows, max(1, BLOCK_VALUES // 2 // layout.size))

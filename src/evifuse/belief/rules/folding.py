@@ -7,7 +7,16 @@ import numpy as np
 from evifuse.belief.errors import TooLargeError
 from evifuse.belief.kernels.dense_kernels import CANCELLED
 from evifuse.belief.kernels.singleton_kernels import HEADROOM
-from evifuse.belief.kernels.tiles import KEPT, VALUES, kernel_for, load_source, reads, writes
+from evifuse.belief.kernels.tiles import (
+    KEPT,
+    TABLE,
+    TABLE_OUT,
+    VALUES,
+    kernel_for,
+    load_source,
+    reads,
+    writes,
+)
 from evifuse.belief.layout import Layout, dense, frame_only
 from evifuse.belief.rules.lattice import lattice_of
 from evifuse.belief.rules.plans import Plan, count_pairs, intersections
@@ -127,7 +136,7 @@ def _block(plans: list[Plan]) -> int:
     return max(1, BLOCK_VALUES // 16 // max((plan.layout.size for plan in plans), default=1))
 
 
-@kernel_for(reads(2).copy(layout="C"), VALUES, KEPT, *_PLAN, writes(2).copy(layout="C"))
+@kernel_for(TABLE, VALUES, KEPT, *_PLAN, TABLE_OUT)
 def _multiply(
     fused: Floats, values: Floats, kept: Bools, starts: Ints, left: Ints, target: Ints, out: Floats
 ) -> None:

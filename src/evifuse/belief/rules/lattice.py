@@ -12,7 +12,7 @@ from numba import types
 
 from evifuse.belief.errors import TooLargeError
 from evifuse.belief.kernels.dense_kernels import sweep
-from evifuse.belief.kernels.tiles import VALUES, kernel_for, load, scratch, writes
+from evifuse.belief.kernels.tiles import TABLE_OUT, VALUES, kernel_for, load, scratch
 from evifuse.belief.kernels.vectors import LANES
 from evifuse.belief.layout import MAX_DENSE_CLASSES, Layout, covering, dense, mask_array
 from evifuse.belief.rules.chain import INDICES
@@ -148,12 +148,12 @@ def _closure(masks: list[int]) -> list[int] | None:
     return sorted(closed)
 
 
-@kernel_for(VALUES, writes(2).copy(layout="C"))
+@kernel_for(VALUES, TABLE_OUT)
 def _load(values: Floats, tile: Floats) -> None:
     load(values, 0, 0, tile.shape[1], tile)
 
 
-@kernel_for(writes(2).copy(layout="C"), INDICES, INDICES, types.float64)
+@kernel_for(TABLE_OUT, INDICES, INDICES, types.float64)
 def _sweep_pairs(tile: Floats, smaller: Ints, larger: Ints, sign: float) -> None:
     """Sums read supersets before they change, and differences after; hence the two orders."""
     for step in range(len(smaller)):

@@ -16,7 +16,6 @@ from evifuse.belief.rules.chain import (
     Keys,
     Steps,
     Walk,
-    block_rows,
     focal_columns,
     intersecting,
     plan_steps,
@@ -28,6 +27,7 @@ from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.threads import run_blocks
 
 MAX_FACTORS = 2**27
+_BLOCK_PRODUCTS = 2**22
 
 
 class _Plan(NamedTuple):
@@ -107,9 +107,15 @@ def _redistribute(sources: Sources, focal: Focal, sharing: int) -> tuple[Layout,
             sources.stacked(rows), *plan.steps, *plan[2:], sharing, out[:, rows]
         ),
         sources.rows,
-        block_rows(sources, math.prod(_sizes(focal))),
+        _block_rows(sources, math.prod(_sizes(focal))),
     )
     return plan.layout, out
+
+
+def _block_rows(sources: Sources, products: int) -> int:
+    """Rows for a thread to take at once: enough to fill vectors, if their copy is small."""
+    values = max(1, sources.count * sources.layout.size)
+    return max(1, min(max(64, _BLOCK_PRODUCTS // max(1, products)), 2**18 // values + 7))
 
 
 @lru_cache(maxsize=64)

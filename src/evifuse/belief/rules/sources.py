@@ -74,6 +74,10 @@ class Sources:
             ]
         )
 
+    def in_one_layout(self) -> bool:
+        """Whether every source is already in the layout common to all."""
+        return all(own is self.layout for own, _ in self.parts)
+
     def stacked(self, rows: slice) -> Floats:
         """Return some rows in the layout common to all, shape (sources, columns, rows)."""
         if len(self.parts) == 1 and self.parts[0][0] is self.layout:
@@ -83,7 +87,7 @@ class Sources:
                 f"{self.count:,} sources with {self.layout.size:,} focal sets among them need "
                 f"more than {MAX_ROW_VALUES:,} values a row; combine them in smaller groups"
             )
-        if all(own is self.layout for own, _ in self.parts):
+        if self.in_one_layout():
             return np.concatenate([values[:, :, rows] for _, values in self.parts])
         stack, done = np.zeros((self.count, len(range(self.rows)[rows]), self.layout.size)).mT, 0
         for own, values in self.parts:
@@ -113,14 +117,14 @@ class Sources:
 
         `work` runs `RowKernel`s, so it gets all rows at once unless the sources must be joined.
         """
-        if self.count and all(own is self.layout for own, _ in self.parts):
+        if self.count and self.in_one_layout():
             work(self.places(), self.kept, slice(0, self.rows))
         else:
-            self.run(lambda values, kept, rows: work(_places([values], self.count), kept, rows))
+            self.run(lambda values, kept, rows: work(_places([values]), kept, rows))
 
     def places(self) -> Ints:
         """Where each source lies, in its own layout; see `tiles.PLACES`."""
-        return _places([values for _, values in self.parts], self.count)
+        return _places([values for _, values in self.parts])
 
     def trimmed(self, rows: Ints | slice = slice(None)) -> "Sources":
         """Return some rows, without the sets on which none of them has mass."""
@@ -148,8 +152,8 @@ class Sources:
         return counts
 
 
-def _places(stacks: list[Floats], count: int) -> Ints:
-    places, done = np.empty((count, 3), dtype=np.int64), 0
+def _places(stacks: list[Floats]) -> Ints:
+    places, done = np.empty((sum(map(len, stacks)), 3), dtype=np.int64), 0
     for values in stacks:
         done = _locate(values, done, places)
     return places
