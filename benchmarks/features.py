@@ -10,7 +10,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
@@ -25,7 +24,7 @@ from fusion_speed import stacking
 from sklearn.base import clone
 from sklearn.naive_bayes import GaussianNB
 from threadpoolctl import threadpool_limits
-from timing import best_seconds
+from timing import best_seconds, once
 
 import evifuse
 from evifuse import (
@@ -77,15 +76,6 @@ def models(sensors):
         "ELM": ELMClassifier(150, random_state=0),
         "k-NN": EvidentialKNNClassifier(sensors),
     }
-
-
-def once(*calls):
-    times = []
-    for call in calls:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return times
 
 
 def from_python():

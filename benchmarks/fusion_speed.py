@@ -1,6 +1,5 @@
 """The default model beside per-sensor stacking: fitting, a large batch, and one row."""
 
-import time
 from functools import partial
 
 from sklearn.compose import ColumnTransformer
@@ -8,7 +7,7 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier, StackingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from timing import best_seconds
+from timing import best_seconds, once
 
 from evifuse import FusionClassifier
 
@@ -20,12 +19,6 @@ def stacking(sensors):
         for name, columns in sensors.items()
     ]
     return StackingClassifier(parts, LogisticRegression(max_iter=1000), cv=3)
-
-
-def seconds(call):
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
 
 
 def table(rows, sensors, width, classes):
@@ -47,7 +40,7 @@ if __name__ == "__main__":
     for shape in [(2, 40, 2), (4, 8, 6), (8, 1, 4), (16, 10, 12)]:
         X, y, sensors = table(55_000, *shape)
         ours, theirs = FusionClassifier(sensors, random_state=0), stacking(sensors)
-        fits = [seconds(partial(model.fit, X[:5000], y[:5000])) for model in (ours, theirs)]
+        fits = once(*(partial(model.fit, X[:5000], y[:5000]) for model in (ours, theirs)))
         line = f"{shape[0]:2} x {shape[1]:2}, {shape[2]:2} | {fits[0]:5.2f} s / {fits[1]:5.2f} s"
         for rows in (X[5000:], X[-1:]):
             a, b = best_seconds(partial(ours.predict, rows), partial(theirs.predict, rows))
@@ -55,5 +48,5 @@ if __name__ == "__main__":
         print(line, flush=True)
     for rows in (10_000, 100_000, 1_000_000):
         X, y, sensors = table(rows, 4, 8, 6)
-        fit = seconds(partial(FusionClassifier(sensors, random_state=0).fit, X, y))
+        (fit,) = once(partial(FusionClassifier(sensors, random_state=0).fit, X, y))
         print(f"fit on {rows:,} rows: {fit:.1f} s")

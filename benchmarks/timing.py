@@ -21,3 +21,13 @@ def best_seconds(*calls: Callable[[], object], budget: float = 1.0) -> list[floa
                 call()
                 best[index] = min(best[index], (now := time.perf_counter()) - start)
     return best
+
+
+def once(*calls: Callable[[], object]) -> list[float]:
+    """The time of a single run of each call."""
+    times = []
+    for call in calls:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return times

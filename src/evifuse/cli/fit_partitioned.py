@@ -48,8 +48,7 @@ def fit_partitioned(
         notice(f"Chose the columns' roles on {len(sample.labels):,} evenly spaced rows.")
     for note in notes:
         notice(note)
-    if not (usable := method.prepare(sample)).sensors:
-        raise ValueError(f"{method.title} needs numbers, and every sensor is categorical")
+    usable = method.usable(sample)
     with progress_bar(f"Fitting {method.title}"):
         model = fit_partitions(method.build(usable, seed), partial(data.like(usable).over, run))
     most = model._sample_size(model.n_features_in_, len(model.classes_))

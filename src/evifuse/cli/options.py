@@ -11,7 +11,6 @@ from typer import Argument, Option
 from evifuse.io.read_options import ReadOptions as ReadOptions
 
 _TABLE = "Delimited text, Excel, Parquet, JSON lines or ARFF; - is standard input."
-Data = Annotated[Path, Argument(metavar="DATA", help=_TABLE)]
 Files = Annotated[
     list[Path], Argument(metavar="DATA...", help=f"{_TABLE} Or one file per sensor, with --id.")
 ]

@@ -20,27 +20,27 @@ def read_model(path: Path, trust: str) -> Any:
 
 
 def read_table(
-    data: Path | Sequence[Path],
-    reading: ReadOptions | None = None,
-    key: str | None = None,
-    common: Sequence[str] = (),
+    data: Sequence[Path],
+    reading: ReadOptions,
+    key: str | None,
+    common: Sequence[str],
 ) -> Table:
     """The cells of one file, or of several that are joined on `key`."""
-    table = read_joined([data] if isinstance(data, Path) else data, key, reading, common)
+    table = read_joined(data, key, reading, common)
     for note in table.notes:
         notice(note)
     return table
 
 
 def read_dataset(
-    data: Path | Sequence[Path],
+    data: Sequence[Path],
     label: str,
     group: str | None,
     sensors: list[str] | None,
     ignore: list[str] | None,
     categorical: list[str] | None,
-    reading: ReadOptions | None = None,
-    key: str | None = None,
+    reading: ReadOptions,
+    key: str | None,
 ) -> Dataset:
     """The labelled readings in `data`, given the options as typed."""
     table = read_table(data, reading, key, [label, group or label])

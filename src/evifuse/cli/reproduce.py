@@ -38,7 +38,7 @@ def reproduce(
     from evifuse.evaluation.papers.inputs import FILES
 
     tables = [data / file.name for file in FILES.values()] if data else []
-    with report_draft(report, filter(Path.exists, tables)) as draft:
+    with report_draft(report, tables) as draft:
         reproduction = papers.reproduce(data, _track)
         if draft:
             from evifuse.report import reproduction_html

@@ -31,11 +31,16 @@ class Method:
             return data
         return data.numeric() if self.categories == "left out" else data.one_hot()
 
-    def fit(self, data: "Dataset", seed: int = 0) -> Any:
-        """A new model fitted to `data`. Models that validate inside their fit get the groups."""
+    def usable(self, data: "Dataset") -> "Dataset":
+        """`data` prepared; a ValueError if that leaves no sensor."""
         data = self.prepare(data)
         if not data.sensors:
             raise ValueError(f"{self.title} needs numbers, and every sensor is categorical")
+        return data
+
+    def fit(self, data: "Dataset", seed: int = 0) -> Any:
+        """A new model fitted to `data`. Models that validate inside their fit get the groups."""
+        data = self.usable(data)
         groups = {} if self.kind == "stock" else {"groups": data.groups}
         return self.build(data, seed).fit(data.readings, data.labels, **groups)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evifuse.evaluation.methods import Kind
 from evifuse.evaluation.scores import Score
 from evifuse.runtime.arrays import Floats
 
@@ -23,12 +24,15 @@ class Verdict:
     on_stock_models: str
 
 
+def most_accurate(scores: Sequence[Score], kind: Kind) -> Score:
+    """The best score of one kind of method, with healthy sensors."""
+    return max((score for score in scores if score.method.kind == kind), key=lambda s: s.accuracy)
+
+
 def judge(scores: Sequence[Score], n_sensors: int) -> Verdict:
     """Choose a method, and set the best fusion method against one sensor and the stock models."""
-    fusion, single, stock = (
-        max((score for score in scores if score.method.kind == kind), key=lambda s: s.accuracy)
-        for kind in ("fusion", "single sensor", "stock")
-    )
+    fusion = most_accurate(scores, "fusion")
+    single, stock = most_accurate(scores, "single sensor"), most_accurate(scores, "stock")
     helps = n_sensors > 1 and _clearly_beats(fusion.fold_accuracies, single.fold_accuracies)
     choice = _choose(scores, single, n_sensors)
     lines = [f"Use {choice.method.title}: {choice.accuracy:.1%} accurate"]

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from evifuse.evidence.elm import Machine
-from evifuse.evidence.gaps import squared_mahalanobis
+from evifuse.evidence.gaps import fill_gaps
 from evifuse.evidence.health import BROKEN, HealthMonitor
 from evifuse.evidence.normal_scores import NormalScores
 from evifuse.evidence.scorers import Folds, UserModel, fit_machine, log_probabilities
@@ -53,7 +53,7 @@ class Components:
         if np.isnan(z.sum()):
             gappy = np.flatnonzero(np.isnan(z).any(0))
             filled = np.ascontiguousarray(z.T[gappy])
-            squared_mahalanobis(filled, self.precision)
+            fill_gaps(filled, self.precision)
             z.T[gappy] = filled
         components = self.axes @ z
         if len(components) == len(z):

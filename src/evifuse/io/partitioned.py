@@ -63,7 +63,8 @@ class PartitionedDataset:
 
     def like(self, sample: Dataset) -> "PartitionedDataset":
         """With the readings and sensors of `sample`."""
-        columns = {name: name in sample.levels for name in sample.readings.columns}
+        levels = sample.levels
+        columns = {name: name in levels for name in sample.readings.columns}
         return replace(self, columns=columns, sensors=sample.sensors)
 
     def summary(self, run: Mapper) -> dict[str, Any]:

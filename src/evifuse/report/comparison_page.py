@@ -11,6 +11,7 @@ from evifuse.evaluation.confidence import abstention_curve, calibration_curve
 from evifuse.evaluation.redundancy import study_redundancy
 from evifuse.evaluation.scores import Score
 from evifuse.evaluation.sensor_study import TOLERANCE, SensorStudy
+from evifuse.evaluation.verdict import most_accurate
 from evifuse.report import comparison_plots as plots
 from evifuse.report.page import picture, render
 
@@ -30,10 +31,7 @@ def comparison_html(comparison: Comparison, title: str = "your data") -> str:
     scores, verdict = comparison.scores, comparison.verdict
     by_name = {score.method.name: score for score in scores}
     choice, fusion = by_name[verdict.recommended], by_name[verdict.best_fusion]
-    single, stock = (
-        max((score for score in scores if score.method.kind == kind), key=lambda s: s.accuracy)
-        for kind in ("single sensor", "stock")
-    )
+    single, stock = most_accurate(scores, "single sensor"), most_accurate(scores, "stock")
     rivals = list({s.method.name: s for s in (choice, fusion, stock, single)}.values())
     return render(
         "comparison.html",
