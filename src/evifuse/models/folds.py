@@ -1,33 +1,128 @@
-"""Folds inside the training data."""
+"""Folds that keep groups, or else neighbouring rows, together.
+
+Rows are often in time order, and then each is nearly a copy of the one before. A fold of rows drawn
+at random would be judged on copies of its training rows. Long stretches do not leak in that way,
+and they cost nothing if the rows are shuffled, so the order is never tested for.
+"""
 
 import numpy as np
 
-from evifuse.runtime.arrays import Ints
+from evifuse.runtime.arrays import Bools, Floats, Ints
+
+Folds = list[tuple[Ints, Ints]]
+
+# Holding out more of a class than this at once would leave too little to learn it from.
+_MOST_HELD_OUT = 0.75
+# How many times larger a class's largest stretch may grow, for the sake of cuts that classes share.
+_UNEVENNESS = 2
+# By how many standard deviations a class must have fewer runs than it would in shuffled rows.
+_BEYOND_CHANCE = 3.0
 
 
-def inner_folds(
-    y: Ints, groups: Ints | None, count: int, rng: np.random.Generator
-) -> list[tuple[Ints, Ints]]:
-    """Training and held-out rows of up to `count` stratified folds that keep groups whole.
+def inner_folds(y: Ints, groups: Ints | None, count: int, rng: np.random.Generator) -> Folds:
+    """Training and held-out rows, both in order, of up to `count` stratified folds.
+
+    Groups are kept whole, so few groups give few folds. With no groups, each fold holds one of the
+    `stretches` of each class. A class that lies in a single group could never be both learned and
+    held out, so its rows alone are cut into stretches too.
 
     Unlike scikit-learn's splitters this takes any number of groups in linear time, and classes
-    with fewer rows than folds. A class that lies in a single group could never be both learned
-    and held out, so its rows alone are dealt out one by one.
+    with fewer rows than folds.
     """
-    rows = np.arange(len(y))
-    units = rows
-    if groups is not None:
-        some_group = np.zeros(y.max() + 1, np.int64)
-        some_group[y] = groups
-        spread = np.bincount(y, groups != some_group[y]) > 0
-        units = np.where(spread[y], groups, groups.max() + 1 + rows)
-    # A unit counts for its rarest class, so that a rare class's units land in different folds.
+    if groups is None or not (spread := _in_several_groups(y, groups)[y]).any():
+        return as_folds(stretches(y, count))
+    dealt = _deal_groups(y[spread], groups[spread], count, rng)
+    fold = stretches(y, int(dealt.max()) + 1)
+    fold[spread] = dealt
+    return as_folds(fold)
+
+
+def as_folds(fold: Ints) -> Folds:
+    """Training and held-out rows, from the number of each row's fold. No fold is empty."""
+    used = np.flatnonzero(np.bincount(fold))
+    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in used]
+
+
+def stretches(y: Ints, count: int) -> Ints:
+    """Cut each class's rows, in order, into `count` stretches of about one size, and number them.
+
+    A run is a series of rows with one label. If a class comes in runs longer than chance, each is
+    taken for one event and stays whole, so a class of few runs has fewer stretches. The exception
+    is a class that lies `in_one_run`.
+    """
+    sizes = np.bincount(y)
+    firsts, lengths = _runs(y)
+    whole = (_in_long_runs(y[firsts], sizes) & ~in_one_run(y))[y]
+
+    def middle_of_run(place: Ints) -> Floats:
+        return np.repeat(place[firsts] + lengths / 2, lengths)
+
+    place = _place_in_class(y, sizes)
+    own = (count * np.where(whole, middle_of_run(place), place + 0.5) / sizes[y]).astype(np.int64)
+    if whole.any():
+        # Where classes are cut at different times, a held-out run lies between training runs of
+        # other classes only, and scores fall below chance. So they share their cuts if they can.
+        shared = (count * middle_of_run(whole.cumsum() - 1) / whole.sum()).astype(np.int64)
+        shared = np.where(whole, shared, own)
+        most = np.minimum(_UNEVENNESS * _largest_stretch(y, own), _MOST_HELD_OUT * sizes)
+        own = np.where((_largest_stretch(y, shared) <= most)[y], shared, own)
+    # Classes of one row would all meet in the middle fold, and might leave it nothing to train on.
+    return np.where(sizes[y] > 1, own, y % count)
+
+
+def in_one_run(y: Ints) -> Bools:
+    """Whether most of each class is one run, as in a table sorted by class, or a single event."""
+    sizes = np.bincount(y)
+    firsts, lengths = _runs(y)
+    longest = np.zeros_like(sizes)
+    np.maximum.at(longest, y[firsts], lengths)
+    return longest > _MOST_HELD_OUT * sizes
+
+
+def _runs(y: Ints) -> tuple[Ints, Ints]:
+    """The first row and the length of each run."""
+    firsts = np.flatnonzero(np.diff(y, prepend=-1))
+    return firsts, np.diff(firsts, append=len(y))
+
+
+def _in_long_runs(run_labels: Ints, sizes: Ints) -> Bools:
+    """The runs test. In shuffled rows, the number of a class's runs is hypergeometric."""
+    rows = sizes.sum()
+    chance = (rows - sizes + 1) / rows
+    variance = sizes * chance * (1 - chance) * (rows - sizes) / max(rows - 1, 1)
+    shortfall = sizes * chance - np.bincount(run_labels)
+    return np.asarray(shortfall > _BEYOND_CHANCE * np.sqrt(np.abs(variance)))
+
+
+def _place_in_class(y: Ints, sizes: Ints) -> Ints:
+    """How many earlier rows have each row's label."""
+    narrow = y.astype(np.min_scalar_type(len(sizes)))  # NumPy sorts small integers in linear time.
+    place = np.empty(len(y), np.int64)
+    place[narrow.argsort(kind="stable")] = np.arange(len(y))
+    return np.asarray(place - (sizes.cumsum() - sizes)[y])
+
+
+def _largest_stretch(y: Ints, stretch: Ints) -> Ints:
+    """The most rows that each class has in one stretch."""
+    rows = np.zeros((y.max() + 1, stretch.max() + 1), np.int64)
+    np.add.at(rows, (y, stretch), 1)
+    return np.asarray(rows.max(1))
+
+
+def _in_several_groups(y: Ints, groups: Ints) -> Bools:
+    some_group = np.zeros(y.max() + 1, np.int64)
+    some_group[y] = groups
+    return np.bincount(y, groups != some_group[y]) > 0
+
+
+def _deal_groups(y: Ints, groups: Ints, count: int, rng: np.random.Generator) -> Ints:
+    """The fold of each row."""
+    # A group counts for its rarest class, so that a rare class's groups land in different folds.
     rarity = np.bincount(y).argsort(kind="stable").argsort()
-    stratum = np.full(units.max() + 1, len(rarity))
-    np.minimum.at(stratum, units, rarity[y])
+    stratum = np.full(groups.max() + 1, len(rarity))
+    np.minimum.at(stratum, groups, rarity[y])
     order = rng.permutation(len(stratum))
     order = order[np.argsort(stratum[order], kind="stable")]
-    fold_of_unit = np.empty(len(stratum), np.int64)
-    fold_of_unit[order] = np.arange(len(stratum)) % count
-    fold = fold_of_unit[units]
-    return [(rows[fold != k], rows[fold == k]) for k in range(fold.max() + 1)]
+    fold_of_group = np.empty(len(stratum), np.int64)
+    fold_of_group[order] = np.arange(len(stratum)) % count
+    return fold_of_group[groups]
