@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from evifuse.belief import Mass as Mass
     from evifuse.belief import combine as combine
     from evifuse.belief import conflict as conflict
-    from evifuse.io.model_file import load as load
-    from evifuse.io.model_file import save as save
+    from evifuse.io.model_files.storage import load as load
+    from evifuse.io.model_files.storage import save as save
     from evifuse.models.dset import DSETClassifier as DSETClassifier
     from evifuse.models.eknn import EvidentialKNNClassifier as EvidentialKNNClassifier
     from evifuse.models.elm import ELMClassifier as ELMClassifier
@@ -29,8 +29,8 @@ _HOMES = {
     "EvidentialKNNClassifier": "models.eknn",
     "FusionClassifier": "models.fusion.classifier",
     "RDSRCClassifier": "models.rdsrc",
-    "load": "io.model_file",
-    "save": "io.model_file",
+    "load": "io.model_files.storage",
+    "save": "io.model_files.storage",
 }
 __all__ = list(_HOMES)
 __version__ = "0.1.0"

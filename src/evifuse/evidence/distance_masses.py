@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from math import log
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from evifuse.belief import Frame, Mass, combine
 from evifuse.evidence.distances import ORDERS, NearestRows, ToMean, whitener
 from evifuse.evidence.statistics import ClassMoments, ClassScatter
-from evifuse.evidence.supports import distance_masses
+from evifuse.evidence.supports import Curve, distance_masses
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.options import check_positive
 from evifuse.runtime.shapes import check_shapes
@@ -32,16 +33,24 @@ class DistanceEvidence:
     functions: list[Distance | Expert]
     alpha: float
     weights: Floats | None = None
+    falloff: float = log(2.0)  # A class at the mean distance gets half the support.
+    least_doubt: float = 1e-12  # With alpha = 1, certainty at distance zero could not be outvoted.
 
     def __post_init__(self) -> None:
         check_shapes(self, informative="columns")
         check_positive("alpha", self.alpha, most=1)
+        check_positive("falloff", self.falloff, most=1e6)
+        check_positive("least_doubt", self.least_doubt, most=1)
+
+    @property
+    def curve(self) -> Curve:
+        return float(self.alpha), float(self.falloff), float(self.least_doubt)
 
     def opinions(self, readings: Floats, frame: Frame) -> list[Mass]:
         """The mass of each function, before synthesis."""
         used = self._informative_part(readings)
         return [
-            distance_masses(function(used), self.alpha, frame)
+            distance_masses(function(used), self.curve, frame)
             if isinstance(function, Distance)
             else self._ask(function, readings, frame)
             for function in self.functions

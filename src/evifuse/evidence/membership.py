@@ -10,7 +10,7 @@ from evifuse.belief import Frame, Mass
 from evifuse.evidence.decay import decay
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.jit import kernel
-from evifuse.runtime.options import check_choice
+from evifuse.runtime.options import check_choice, check_positive
 from evifuse.runtime.shapes import check_shapes
 
 SHAPES = ("triangular", "gaussian")
@@ -21,18 +21,20 @@ _TILE = 256
 class Memberships:
     """A membership function for each class and column, and a weight for each column.
 
-    With z = |x - centre| / width, a triangle is max(0, 1 - z) and a Gaussian is exp(-2 z^2), so
-    that a width of two standard deviations gives the paper's Eq. 7. A column's memberships go on
-    their singletons. A sum above 1 is normalised, and what a smaller sum leaves goes to the frame.
+    With z = |x - centre| / width, a triangle is max(0, 1 - z) and a Gaussian is exp(-falloff z^2).
+    A column's memberships go on their singletons. A sum above 1 is normalised, and what a smaller
+    sum leaves goes to the frame.
     """
 
     shape: str
     centres: Floats
     widths: Floats
     weights: Floats
+    falloff: float = 2.0  # A width of two standard deviations then gives the paper's Eq. 7.
 
     def __post_init__(self) -> None:
         check_choice("membership", self.shape, SHAPES)
+        check_positive("falloff", self.falloff, most=1e6)
         check_shapes(self, centres="classes columns", widths="classes columns", weights="columns")
 
     def select(self, columns: Ints | list[int]) -> Self:
@@ -57,7 +59,7 @@ class Memberships:
         """How many rows `average` gets right with the widths multiplied by each spread."""
         right, X = np.zeros(len(spreads), np.int64), np.ascontiguousarray(X)
         widths = spreads[:, None, None] * self.widths
-        _count_right(X, y, self.centres, widths, self.weights, self.shape == "gaussian", right)
+        _count_right(X, y, self.centres, widths, self.weights, self._curve, right)
         return right
 
     def report(self, readings: Floats, frame: Frame) -> tuple[Mass, Floats]:
@@ -65,15 +67,19 @@ class Memberships:
         masses, weight = self.average(readings)
         return Mass.from_singletons(frame, masses, check=False), self._health(weight)
 
+    @property
+    def _curve(self) -> tuple[bool, float]:
+        return self.shape == "gaussian", float(self.falloff)
+
     def _health(self, weight: Floats) -> Floats:
         health: Floats = np.minimum(weight / (self.weights.sum() or 1.0), 1.0)
         return health
 
     def _fill(self, masses: Floats, X: Floats, columns: Ints) -> Floats:
         """Put the average of these `columns` of `X` in `masses`, and return its weight."""
-        weight, gaussian = np.empty(len(X)), self.shape == "gaussian"
+        weight = np.empty(len(X))
         X = np.ascontiguousarray(X)
-        _average(X, columns, self.centres, self.widths, self.weights, gaussian, masses, weight)
+        _average(X, columns, self.centres, self.widths, self.weights, self._curve, masses, weight)
         return weight
 
 
@@ -99,13 +105,13 @@ def _count_right(
     centres: Floats,
     widths: Floats,
     weights: Floats,
-    gaussian: bool,
+    curve: tuple[bool, float],
     right: Ints,
 ) -> None:
     columns, choice = np.arange(X.shape[1]), np.empty(len(X), np.int64)
     masses, top = np.empty((len(centres) + 1, len(X))), np.empty(len(X))
     for trial in range(len(widths)):
-        _average(X, columns, centres, widths[trial], weights, gaussian, masses, top)
+        _average(X, columns, centres, widths[trial], weights, curve, masses, top)
         top.fill(-1.0)
         for k in range(len(centres)):
             for r in range(len(X)):
@@ -122,12 +128,13 @@ def _average(
     centres: Floats,
     widths: Floats,
     weights: Floats,
-    gaussian: bool,
+    curve: tuple[bool, float],
     masses: Floats,
     present: Floats,
 ) -> None:
     # Rows are innermost, a tile at a time, because loops over a few classes do not vectorise.
     classes = centres.shape[0]
+    gaussian, falloff = curve
     x, total, share = np.empty(_TILE), np.empty(_TILE), np.empty(_TILE)
     weight, degree = np.empty(_TILE), np.empty((classes, _TILE))
     summed = np.empty((classes + 1, _TILE))
@@ -149,7 +156,7 @@ def _average(
                 centre, steepness = centres[k, j], 1.0 / widths[k, j]
                 for r in range(rows):
                     z = abs(x[r] - centre) * steepness
-                    degree[k, r] = decay(2.0 * z * z) if gaussian else max(1.0 - z, 0.0)
+                    degree[k, r] = decay(falloff * z * z) if gaussian else max(1.0 - z, 0.0)
                     total[r] += degree[k, r]
             for r in range(rows):
                 weight[r] += share[r]

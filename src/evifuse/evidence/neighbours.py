@@ -40,10 +40,12 @@ class NeighbourEvidence:
     unit: Floats
     points: Floats
     labels: Ints
+    least_doubt: float = 1e-12  # So that identical rows of two classes are not in total conflict.
 
     def __post_init__(self) -> None:
         check_count("n_neighbors", self.count)
         check_positive("alpha", self.alpha, most=1)
+        check_positive("least_doubt", self.least_doubt, most=1)
         by_column = dict.fromkeys(("columns", "centre", "unit"), "columns")
         check_shapes(self, gamma="classes", points="columns rows", labels="rows", **by_column)
         if not np.isin(self.labels, np.arange(len(self.gamma))).all():
@@ -115,8 +117,7 @@ class NeighbourEvidence:
         return Mass.from_singletons(frame, masses, check=False), (share > 0) * 1.0
 
     def _support(self, decay: Floats) -> Floats:
-        # Short of certainty, so that identical rows of two classes are not in total conflict.
-        support: Floats = min(self.alpha, 1 - 1e-12) * np.exp(-decay)
+        support: Floats = min(self.alpha, 1 - self.least_doubt) * np.exp(-decay)
         return support
 
     @cached_property

@@ -1,14 +1,13 @@
 """From distances to a mass (DSET-E's Eqs. 10-16).
 
-Class i gets the simple support s_i = alpha 2^-(d_i / mean d)^2. Under Dempster's rule the doubts
-1 - s_i of one class multiply, within a sensor or across sensors, and then
+Class i gets the simple support s_i = alpha exp(-falloff (d_i / mean d)^2). Under Dempster's rule
+the doubts 1 - s_i of one class multiply, within a sensor or across sensors, and then
 
     m(i) is proportional to 1 / doubt_i - 1        m(frame) is proportional to 1
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import log
 from typing import Self
 
 import numpy as np
@@ -19,15 +18,13 @@ from evifuse.evidence.distances import ToMean, to_means
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.jit import kernel
 
-_LN2 = log(2.0)
-# The doubt at distance zero with alpha = 1, where certainty could never be outvoted.
-_LEAST_DOUBT = 1e-12
+Curve = tuple[float, float, float]  # Alpha, the falloff, and the least doubt.
 
 
-def distance_masses(distances: Floats, alpha: float, frame: Frame) -> Mass:
+def distance_masses(distances: Floats, curve: Curve, frame: Frame) -> Mass:
     """One sensor's mass from distances of shape (classes, rows). All zero, they say nothing."""
     masses = np.ones((len(distances) + 1, distances.shape[1]))
-    _multiply_doubts(distances, float(alpha), masses)
+    _multiply_doubts(distances, curve, masses)
     _doubts_to_masses(masses)
     return Mass.from_singletons(frame, masses.T, check=False)
 
@@ -41,10 +38,10 @@ class AllSensors:
     centres: Floats
     scales: Floats
     order: float
-    alpha: float
+    curve: Curve
 
     @classmethod
-    def pack(cls, sensors: Sequence[tuple[Ints, ToMean]], alpha: float) -> Self:
+    def pack(cls, sensors: Sequence[tuple[Ints, ToMean]], curve: Curve) -> Self:
         columns, distances = zip(*sensors, strict=True)
         starts = np.cumsum([0, *(len(distance.centres) for distance in distances)])
         centres = np.concatenate([distance.centres for distance in distances])
@@ -52,7 +49,7 @@ class AllSensors:
         scales = np.zeros((len(centres), terms, centres.shape[1]))
         for start, own in zip(starts, (distance.scales for distance in distances), strict=False):
             scales[start : start + len(own), : own.shape[1]] = own
-        return cls(np.concatenate(columns), starts, centres, scales, distances[0].order, alpha)
+        return cls(np.concatenate(columns), starts, centres, scales, distances[0].order, curve)
 
     def masses(self, X: Floats) -> Floats:
         """Dempster's rule over the sensors, shape (rows, classes + 1).
@@ -63,12 +60,13 @@ class AllSensors:
             raise ValueError("the sensors' columns do not match the readings")
         out = np.empty((self.centres.shape[1] + 1, len(X)))
         X = np.ascontiguousarray(X)
-        _fuse(X, self.columns, self.starts, self.centres, self.scales, self.order, self.alpha, out)
+        _fuse(X, self.columns, self.starts, self.centres, self.scales, self.order, self.curve, out)
         return out.T
 
 
 @kernel
-def _multiply_doubts(distances: Floats, alpha: float, doubts: Floats) -> None:
+def _multiply_doubts(distances: Floats, curve: Curve, doubts: Floats) -> None:
+    alpha, falloff, least_doubt = curve
     classes, rows = distances.shape
     scale = np.zeros(rows)
     for k in range(classes):
@@ -79,7 +77,7 @@ def _multiply_doubts(distances: Floats, alpha: float, doubts: Floats) -> None:
     for k in range(classes):
         for r in range(rows):
             z = distances[k, r] * scale[r]
-            doubt = max(1.0 - alpha * decay(_LN2 * z * z), _LEAST_DOUBT)
+            doubt = max(1.0 - alpha * decay(falloff * z * z), least_doubt)
             doubts[k, r] *= doubt if scale[r] > 0.0 else 1.0 + scale[r]  # NaN stays NaN.
 
 
@@ -108,7 +106,7 @@ def _fuse(
     centres: Floats,
     scales: Floats,
     order: float,
-    alpha: float,
+    curve: Curve,
     out: Floats,
 ) -> None:
     width = max(1, min(len(X), 224))
@@ -124,7 +122,7 @@ def _fuse(
         for sensor in range(len(starts) - 1):
             a, b = starts[sensor], starts[sensor + 1]
             to_means(readings[a:b], centres[a:b], scales[a:b], order, distances)
-            _multiply_doubts(distances, alpha, values)
+            _multiply_doubts(distances, curve, values)
         _doubts_to_masses(values)
         for k in range(len(out)):
             masses = out[k, start:]

@@ -12,6 +12,7 @@ from evifuse.evidence.calibration import most_probable
 from evifuse.evidence.source import SensorEvidence
 from evifuse.models import text
 from evifuse.models.assessment import Assessment, Reports
+from evifuse.models.fingerprint import fingerprint
 from evifuse.models.learning import Classifier
 from evifuse.models.sensors import SensorColumns, column_names, resolve_sensors
 from evifuse.runtime.arrays import Floats, Ints
@@ -38,6 +39,9 @@ class SensorClassifier(Classifier):
         The levels of each text column, by its index. One that no sensor uses has none.
     evidence_ : list
         Each sensor's own part of the model, in the order of `sensors_`.
+    fingerprint_ : str
+        Six characters that name what gives the sensors' masses their meaning. Fitting sets them,
+        and a model file keeps them.
     """
 
     sensors: SensorColumns | None
@@ -90,6 +94,9 @@ class SensorClassifier(Classifier):
         names = getattr(self, "feature_names_in_", None)
         self.sensors_ = resolve_sensors(self.sensors, X.shape[1], names)
         return X, y
+
+    def _after_fit(self) -> None:
+        self.fingerprint_ = fingerprint([self.frame_.labels, list(self.sensors_), self.evidence_])
 
     @abstractmethod
     def _combine(self, reports: Reports) -> Mass: ...

@@ -270,7 +270,7 @@ class DSETClassifier(SensorClassifier, Incremental):
         ]
         if self.rule != "dempster" or not sensors:
             return staged
-        together = AllSensors.pack(sensors, self.evidence_[0].alpha)
+        together = AllSensors.pack(sensors, self.evidence_[0].curve)
 
         def in_one_pass(X: Floats) -> tuple[Mass, Floats | None]:
             masses, health = together.masses(X), None

@@ -4,6 +4,7 @@ _begin       fix the columns, classes and sensors
 _fit         learn what needs the rows themselves, from a sample of them
 _statistics  summarise any rows, in a form that adds up
 _finish      complete the model from the statistics of all rows
+_after_fit   note what follows from the finished model
 """
 
 from abc import ABC, abstractmethod
@@ -62,6 +63,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
                 )
             self._fit(*sample, np.random.default_rng(seed))
             self._finish(self._statistics(X, y), *sample[:2])
+            self._after_fit()
         return self
 
     def __sklearn_tags__(self) -> Any:
@@ -102,6 +104,9 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def _finish(self, statistics: Any, X: Floats, y: Ints) -> None:
         """`X` and `y` are some of the rows behind the statistics."""
 
+    def _after_fit(self) -> None:
+        """The last step of every way of fitting."""
+
 
 class Incremental(Classifier):
     """A classifier with mergeable statistics, which can therefore go on learning."""
@@ -139,6 +144,7 @@ class Incremental(Classifier):
             if started and not whole:
                 statistics = self.statistics_ + statistics
             self._finish(statistics, *sample)
+            self._after_fit()
         return self
 
     def _refresh(self, X: Floats, y: Ints, started: bool) -> tuple[tuple[Floats, Ints], bool]:

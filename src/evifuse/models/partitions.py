@@ -49,6 +49,7 @@ def fit_partitions(model: Model, over: MapPartitions) -> Model:
         if isinstance(model, Incremental):
             parts = (part for part in over(partial(_summarise, model)) if part is not None)
             model._finish(reduce(add, parts), X, y)
+        model._after_fit()
     return model
 
 

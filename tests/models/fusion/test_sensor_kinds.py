@@ -11,7 +11,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
 
 from evifuse import FusionClassifier, load, save
-from evifuse.io.foreign import UntrustedError
+from evifuse.io.model_files.foreign import UntrustedError
 
 NAMES = np.array(["car", "van", "bus", "tram"])
 TWO = {"a": range(4), "b": range(4, 8)}

@@ -1,6 +1,5 @@
-"""Model files: a zip archive of `model.json` and `.npy` arrays, with no pickle."""
+"""`save` and `load`."""
 
-import json
 import os
 import warnings
 import zipfile
@@ -11,16 +10,15 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from evifuse.io import foreign
-from evifuse.io.atomic import replacing
-from evifuse.io.codec import ESTIMATORS, Arrays, decode, encode, is_estimator
+from evifuse.io.model_files import archive, foreign
+from evifuse.io.model_files.codec import decode, encode
+from evifuse.io.model_files.migrations import FORMAT_VERSION, migrate
+from evifuse.io.model_files.schema import ESTIMATORS, estimator_tag
 from evifuse.models.base import SensorClassifier
 from evifuse.models.inputs import feature_names
 from evifuse.models.part import SensorPart
 from evifuse.runtime.extras import MissingExtraError
-
-FORMAT_VERSION = 1
-_MANIFEST = "model.json"
+from evifuse.runtime.options import check_count
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -31,21 +29,18 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     ValueError
         If the model holds something that is not data, such as a callable. The message names it.
     """
-    if is_estimator(model):
+    if estimator_tag(model):
         check_is_fitted(model)
     elif type(model) is not SensorPart:
-        raise ValueError(f"save takes one of {', '.join(ESTIMATORS)}; got {type(model).__name__}")
-    arrays: Arrays = {}
+        names = ", ".join(estimator.name for estimator in ESTIMATORS.values())
+        raise ValueError(f"save takes one of {names}; got {type(model).__name__}")
+    arrays: archive.Arrays = {}
     manifest = {"format": "evifuse", "version": FORMAT_VERSION, "model": encode(model, arrays)}
-    with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest))
-        for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
+    archive.write(path, manifest, arrays)
 
 
 def load(path: str | os.PathLike[str], *, trusted: Collection[str] = ()) -> Any:
-    """Read a model that `save` wrote. No code in the file is ever run.
+    """Read a model that `save` wrote, in this format or an earlier one. No code in it is run.
 
     A model that wraps other scikit-learn estimators needs the `skops` extra, and `trusted` must
     name the types in it. The error lists them.
@@ -57,15 +52,12 @@ def load(path: str | os.PathLike[str], *, trusted: Collection[str] = ()) -> Any:
     """
     with Path(path).open("rb") as file:
         try:
-            with zipfile.ZipFile(file) as archive:
-                # Nothing is compressed, so a small file cannot unpack into a huge one.
-                if sum(m.file_size for m in archive.infolist()) > os.fstat(file.fileno()).st_size:
-                    raise ValueError("its members are larger than the file")
-                manifest = json.loads(archive.read(_MANIFEST))
-                if (version := manifest["version"]) <= FORMAT_VERSION:
-                    return _checked(
-                        decode(manifest["model"], foreign.unpack(_read_arrays(archive), trusted))
-                    )
+            manifest = archive.read_manifest(file)
+            check_count("its format version", version := manifest["version"])
+            if version <= FORMAT_VERSION:
+                arrays = archive.read_arrays(file)
+                model = migrate(manifest["model"], arrays, version)
+                return _checked(decode(model, foreign.unpack(arrays, trusted)))
         except (foreign.UntrustedError, MissingExtraError):
             raise
         except zipfile.BadZipFile as error:
@@ -80,17 +72,6 @@ def load(path: str | os.PathLike[str], *, trusted: Collection[str] = ()) -> Any:
     )
 
 
-def _read_arrays(archive: zipfile.ZipFile) -> Arrays:
-    arrays = {}
-    for name in archive.namelist():
-        if name.endswith(".npy"):
-            with archive.open(name) as member:
-                array = np.lib.format.read_array(member, allow_pickle=False)
-            # Kernels take only this machine's byte order.
-            arrays[name[:-4]] = array.astype(array.dtype.newbyteorder("="), copy=False)
-    return arrays
-
-
 def _checked(model: Any) -> Any:
     """Each part checks its own shapes; running one row shows that the parts fit together."""
     if isinstance(model, SensorPart):
@@ -99,6 +80,8 @@ def _checked(model: Any) -> Any:
     if not len(names := feature_names(model)) == len(set(names)) == model.n_features_in_:
         raise ValueError("it does not name each column once")
     if isinstance(model, SensorClassifier):
+        if not isinstance(model.fingerprint_, str):
+            raise ValueError("its fingerprint is not text")
         model.sensor_summary()
     row = np.zeros((1, model.n_features_in_))
     with warnings.catch_warnings(action="ignore"):  # The row has no column names.

@@ -1,0 +1,1 @@
+"""Model files: a zip archive of JSON and arrays, with no pickle."""

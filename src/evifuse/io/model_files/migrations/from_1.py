@@ -1,0 +1,57 @@
+"""Format 1 to 2: tags replace class names, and the fingerprint and constants are stored."""
+
+from math import log
+from typing import Any
+
+from evifuse.io.model_files.archive import Arrays
+from evifuse.io.model_files.migrations.fingerprint_1 import with_fingerprints
+from evifuse.io.model_files.migrations.nodes import Rule, as_estimator, as_part, rewrite
+
+# The keys are the names in format 1, and the numbers are what its code used. Neither may change.
+RULES: dict[str, Rule] = {
+    "APDISelector": as_estimator("selector"),
+    "DSETClassifier": as_estimator("dset"),
+    "ELMClassifier": as_estimator("elm"),
+    "EvidentialKNNClassifier": as_estimator("eknn"),
+    "RDSRCClassifier": as_estimator("rdsrc"),
+    "SensorPart": as_part("sensor_part"),
+    "ClassMoments": as_part("statistics.moments"),
+    "ClassScatter": as_part("statistics.scatter"),
+    "HiddenLayer": as_part("elm.layer"),
+    "RidgeSums": as_part("elm.sums"),
+    "Machine": as_part("elm.machine"),
+    "DistanceEvidence": as_part("dset.evidence", falloff=log(2.0), least_doubt=1e-12),
+    "ToMean": as_part("dset.to_mean"),
+    "NearestRows": as_part("dset.to_nearest"),
+    "AllStatistics": as_part("dset.statistics"),
+    "SensorStatistics": as_part("dset.sensor_statistics"),
+    "Memberships": as_part("rdsrc.memberships", falloff=2.0),
+    "NeighbourEvidence": as_part("eknn.evidence", least_doubt=1e-12),
+    # The default model.
+    "FusionClassifier": as_estimator("fusion"),
+    "LearnedEvidence": as_part("fusion.evidence"),
+    "Calibration": as_part("fusion.calibration"),
+    "Measurements": as_part("fusion.measurements"),
+    "Categories": as_part("fusion.categories"),
+    "Probabilities": as_part("fusion.probabilities"),
+    "Silent": as_part("fusion.silent"),
+    "Components": as_part("fusion.components"),
+    "NormalScores": as_part("fusion.normal_scores"),
+    "HealthMonitor": as_part("fusion.health"),
+    "UserModel": as_part("fusion.wrapped"),
+    "Twins": as_part("fusion.duplicates"),
+    "Centre": as_part("fusion.stack"),
+    "Vote": as_part("fusion.vote"),
+    "Pool": as_part("fusion.pool"),
+    "States": as_part("fusion.states"),
+    "Factors": as_part("fusion.factors"),
+    "Network": as_part("fusion.mlp"),
+    "Trees": as_part("fusion.trees"),
+    "Assurance": as_part("fusion.thresholds"),
+    "Record": as_part("fusion.record"),
+}
+
+
+def migrate(model: Any, arrays: Arrays) -> Any:
+    # The fingerprints come first, because they are hashes of the fields that the rules change.
+    return rewrite(with_fingerprints(model, arrays), arrays, RULES)
