@@ -168,9 +168,10 @@ def test_the_topic_is_the_identity(site):
     assert centre.receive(b'{"label":"car"}', 0, origin=("e", "radar")) is None
 
 
-def test_a_joint_model_refuses_masses(site, model, traffic):
+def test_a_joint_model_refuses_a_nodes_report(site, model, traffic):
     here = site(FusionClassifier(model.sensors, random_state=0).fit(*traffic))
-    assert here.send("radar", 0, mass={"car": 0.5}) == "needs readings"
+    says = [here.centre.fingerprint, 1, [0, 0.5, 0, 0.5]]
+    assert here.send("radar", 0, says=says) == "needs readings"
 
 
 def test_a_refusal_names_the_sensor_whose_clock_leads_the_entity(site):

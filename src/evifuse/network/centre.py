@@ -41,7 +41,10 @@ class FusionCentre:
         self.settings = settings = settings or Settings()
         parts = SensorPart.all_of(model)
         self.model, self.fingerprint = model, parts[0].model
-        self._intakes = [Intake(part, bool(getattr(model, "joint", False))) for part in parts]
+        joint, summary = bool(getattr(model, "joint", False)), model.sensor_summary()
+        self._intakes = [
+            Intake(part, joint, summary[part.sensor].get("accuracy")) for part in parts
+        ]
         self._positions = {part.sensor: s for s, part in enumerate(parts)}
         self._on_change = self._mask(settings.on_change)
         self._expected = self._mask(settings.expected or self._positions)

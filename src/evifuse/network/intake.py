@@ -17,7 +17,7 @@ from evifuse.network.messages import Message, RefusalError, Value
 # The forms of evidence. These numbers are part of the journal's format.
 UNAVAILABLE, READINGS, OWN_MASS, SINGLETONS = range(4)
 _NO_READING = frozenset({"unavailable", "unknown", "none", "null", "nan", "na", ""})
-_USUAL_CONFIDENCE = 0.8
+_USUAL_ACCURACY = 0.8  # For a model that does not measure its sensors alone.
 
 
 class Evidence(Struct, array_like=True, gc=False):
@@ -31,10 +31,11 @@ class Evidence(Struct, array_like=True, gc=False):
 
 
 class Intake:
-    """Takes one sensor's messages."""
+    """Takes one sensor's messages. `accuracy` is how often it is right alone, if that is known."""
 
-    def __init__(self, part: SensorPart, joint: bool) -> None:
+    def __init__(self, part: SensorPart, joint: bool, accuracy: float | None = None) -> None:
         self.part, self.joint = part, joint
+        self.accuracy = _USUAL_ACCURACY if accuracy is None else min(accuracy, 0.99)
         self._width = len(part.columns)
         self._classes = _positions(part.frame)
         self._categorical = isinstance(getattr(part.evidence, "reader", None), Categories)
@@ -55,10 +56,10 @@ class Intake:
             return Evidence(time, message.seq, READINGS if readings else UNAVAILABLE, readings)
         if label is not None and str(label) not in self._classes and _is_no_reading(label):
             return Evidence(time, message.seq, UNAVAILABLE, [])
-        if self.joint:
+        if self.joint and says:
             raise RefusalError(
                 "needs readings",
-                "a joint model takes raw readings only; fit with --decision-level to fuse masses",
+                "a joint model takes no node's report; send readings, or fit with --decision-level",
             )
         made_by, health, masses = says or (message.model, message.health, self._masses(message))
         if made_by != self.part.model and made_by is not None:
@@ -68,7 +69,9 @@ class Intake:
         size = self.layout.size if says else len(self.part.frame) + 1
         if len(masses) != size or abs(sum(masses) - 1) > 0.01:
             raise RefusalError("bad mass", f"expected {size} masses that sum to 1, got {masses}")
-        own = says or (made_by and label is None and self.layout.kind == "singletons")
+        # A joint model cannot use even its own mass without the readings, so there it is plain.
+        signed = made_by and label is None and not self.joint
+        own = says or (signed and self.layout.kind == "singletons")
         return Evidence(time, message.seq, OWN_MASS if own else SINGLETONS, masses, health)  # type: ignore[arg-type]
 
     def readings(self, values: Any) -> list[float | None]:
@@ -117,10 +120,8 @@ class Intake:
             return message.mass
         by_class = message.mass
         if by_class is None:
-            usual = min(getattr(self.part.evidence, "accuracy", _USUAL_CONFIDENCE), 0.99)
-            by_class = {
-                str(message.label): usual if message.confidence is None else message.confidence
-            }
+            stated = message.confidence
+            by_class = {str(message.label): self.accuracy if stated is None else stated}
         if unknown := by_class.keys() - self._classes.keys():
             raise RefusalError("unknown class", repr(min(unknown)))
         masses = [0.0] * len(self.part.frame)

@@ -1,7 +1,6 @@
 """Turn closed rounds into decisions, all in one call of the model."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 from hashlib import blake2b
 from itertools import compress
@@ -11,18 +10,17 @@ import msgspec
 import numpy as np
 
 from evifuse.belief import Mass
-from evifuse.belief.layout import singletons
 from evifuse.models.assessment import Assessment, Reports
 from evifuse.models.base import SensorClassifier
 from evifuse.models.inputs import clip_readings
+from evifuse.network.ageing import beside_freshest, freshness, with_stale_sensors_faded
 from evifuse.network.entity import Entity
+from evifuse.network.fallback import with_plain_evidence
 from evifuse.network.intake import OWN_MASS, READINGS, SINGLETONS, UNAVAILABLE, Evidence, Intake
 from evifuse.network.messages import Decision
-from evifuse.network.restraint import restrained_fusion
 from evifuse.network.settings import Settings
 from evifuse.runtime.arrays import Bools, Floats, Ints
 
-_LAST_WEIGHT = 0.25  # What evidence has faded to when it expires.
 _NOTHING = Evidence(-np.inf, None, UNAVAILABLE, [], 0.0)
 
 
@@ -41,6 +39,7 @@ class Judge:
     ) -> None:
         self._model, self._intakes, self._settings = model, intakes, settings
         self._ages = np.array([name not in settings.on_change for name in model.sensors_])
+        self._accuracy = np.array([intake.accuracy for intake in intakes])
         self._labels = [*model.frame_, None]
         self._names = lru_cache(4096)(lambda chosen: tuple(compress(model.sensors_, chosen)))
 
@@ -53,10 +52,9 @@ class Judge:
         now = np.array([round_.now for round_ in rounds])[:, None]
         max_age = self._settings.max_age
         expired = self._ages & (times + max_age <= now)
-        overdue = np.clip(np.where(self._ages, now - times, 0) / (max_age / 2) - 1, 0, 1)
-        seen, proba, used, doubted = self._fuse(
-            by_sensor, forms * ~expired, 1 - (1 - _LAST_WEIGHT) * overdue
-        )
+        fresh = freshness(np.where(self._ages, now - times, 0), max_age)
+        seen, proba, used = self._fuse(by_sensor, forms * ~expired, fresh)
+        doubted = used & (seen.health < 0.5)
 
         silent = ~used.any(1) & (expired & (forms != UNAVAILABLE)).any(1)
         reasons = np.where(silent, "all evidence has expired", seen.reason).tolist()
@@ -83,25 +81,39 @@ class Judge:
         )
 
     def _fuse(
-        self, by_sensor: list[list[Evidence]], forms: Ints, freshness: Floats
-    ) -> tuple[Assessment, Floats, Bools, Bools]:
-        """The model's view, the aged probabilities, and which sensors are used and distrusted.
+        self, by_sensor: list[list[Evidence]], forms: Ints, fresh: Floats
+    ) -> tuple[Assessment, Floats, Bools]:
+        """The verdict, the aged probabilities, and which sensors are used.
 
-        The model sees only how much staler each sensor is than the freshest. The age that all
+        Only how much staler a sensor is than the freshest counts against it. The age that all
         share discounts the result, so it lowers the confidence and never changes the class.
         """
+
+        def fuse_some(rows: Ints, kept: Bools) -> Assessment:
+            held = [[own[row] for row in rows.tolist()] for own in by_sensor]
+            return self._model.fuse(self._reports(held, forms[rows] * kept))
+
         reports = self._reports(by_sensor, forms)
-        used = reports.health > 0
-        freshest = np.max(freshness, axis=1, where=used, initial=_LAST_WEIGHT, keepdims=True)
-        relative = np.where(used, freshness / freshest, 1)
-        seen = restrained_fusion(
-            self._model,
-            replace(reports, health=reports.health * relative),
-            foreign=(forms == SINGLETONS).any(1),
-            faded=relative.min(1) < 1,
+        modelled, plain = reports.health > 0, forms == SINGLETONS
+        seen = with_stale_sensors_faded(
+            self._model.fuse(reports), beside_freshest(fresh, modelled)[0], fuse_some
         )
-        proba = freshest * seen.proba + (1 - freshest) / seen.proba.shape[1]
-        return seen, proba, used, used & (seen.health < 0.5 * relative)
+        weight, freshest = beside_freshest(fresh, used := modelled | plain)
+        if plain.any():
+            support, health = self._plain_reports(by_sensor, plain)
+            seen = with_plain_evidence(seen, support, health, weight, self._accuracy)
+        return seen, freshest * seen.proba + (1 - freshest) / seen.proba.shape[1], used
+
+    def _plain_reports(
+        self, by_sensor: list[list[Evidence]], plain: Bools
+    ) -> tuple[Floats, Floats]:
+        """The mass on each class, and the health, of each plain message; 0 for all others."""
+        support, health = np.zeros((*plain.shape, len(self._model.frame_))), np.zeros(plain.shape)
+        for s in np.flatnonzero(plain.any(0)):
+            rows = plain[:, s]
+            masses, health[rows, s] = _sent(by_sensor[s], rows)
+            support[rows, s] = masses[:, :-1]
+        return support, health
 
     def _id(self, round_: Round, times: bytes, expired: bytes) -> str:
         """The evidence fixes the id, so a decision made again after a crash gets the same one."""
@@ -111,6 +123,7 @@ class Judge:
         return blake2b(grounds, digest_size=8).hexdigest()
 
     def _reports(self, by_sensor: list[list[Evidence]], forms: Ints) -> Reports:
+        """What the model is told. A sensor that sent a plain mass or label is absent."""
         parts = zip(self._intakes, by_sensor, forms.T, strict=True)
         masses, health, features = zip(*(self._report(*part) for part in parts), strict=True)
         joint = None if features[0] is None else np.concatenate(features).T
@@ -132,15 +145,19 @@ class Judge:
                 mass, health = part.evidence.report(readings, frame)
         else:
             mass, health = Mass.vacuous(frame, len(held)), np.zeros(len(held))
-        for form in (OWN_MASS, SINGLETONS):
-            if (rows := forms == form).any():
-                layout = intake.layout if form == OWN_MASS else singletons(len(frame))
-                values = _numbers(held, rows)
-                sent = Mass(frame, layout, values / values.sum(1, keepdims=True))
-                place = np.where(rows, len(held) + rows.cumsum() - 1, np.arange(len(held)))
-                mass = sent if rows.all() else Mass.concatenate([mass, sent])[place]
-                health[rows] = [evidence.health for evidence in compress(held, rows.tolist())]
+        if (rows := forms == OWN_MASS).any():
+            values, health[rows] = _sent(held, rows)
+            sent = Mass(frame, intake.layout, values)
+            place = np.where(rows, len(held) + rows.cumsum() - 1, np.arange(len(held)))
+            mass = sent if rows.all() else Mass.concatenate([mass, sent])[place]
         return mass, health, features
+
+
+def _sent(held: list[Evidence], rows: Bools) -> tuple[Floats, list[float]]:
+    """The masses in these rounds, which senders round, scaled to sum to 1; and their health."""
+    masses = _numbers(held, rows)
+    health = [evidence.health for evidence in compress(held, rows.tolist())]
+    return masses / masses.sum(1, keepdims=True), health
 
 
 def _numbers(held: list[Evidence], rows: Bools) -> Floats:
