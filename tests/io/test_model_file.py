@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import zipfile
 
 import numpy as np
@@ -7,7 +8,15 @@ import pytest
 from sklearn.base import clone
 from sklearn.datasets import load_iris
 
-from evifuse import APDISelector, DSETClassifier, ELMClassifier, RDSRCClassifier, load, save
+from evifuse import (
+    APDISelector,
+    DSETClassifier,
+    ELMClassifier,
+    EvidentialKNNClassifier,
+    RDSRCClassifier,
+    load,
+    save,
+)
 from evifuse.io.atomic import replacing
 from evifuse.models.fusion.network import Network
 
@@ -28,6 +37,12 @@ def rewrite(path, change):
     with zipfile.ZipFile(path, "w") as archive:
         for name, content in members.items():
             archive.writestr(name, change(name, content))
+
+
+def edit(path, change):
+    with zipfile.ZipFile(path) as archive:
+        change(manifest := json.loads(archive.read("model.json")))
+    rewrite(path, lambda name, old: json.dumps(manifest) if "json" in name else old)
 
 
 def npy(array):
@@ -121,9 +136,69 @@ def test_a_part_with_no_classes_is_refused():
 
 
 def test_only_known_classes_are_built(path):
-    rewrite(path, lambda name, old: old.replace(b'"HiddenLayer"', b'"Popen"'))
+    rewrite(path, lambda name, old: old.replace(b'"elm.layer"', b'"Popen"'))
     with pytest.raises(ValueError, match="unknown entry"):
         load(path)
+
+
+@pytest.mark.parametrize("version", [0, -1, 1.5, "2", None])
+def test_a_version_that_never_was(path, version):
+    edit(path, lambda manifest: manifest.update(version=version))
+    with pytest.raises(ValueError, match="format version must be a whole number from 1"):
+        load(path)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda learned: learned.pop("fingerprint_"), "'dset' lacks the field 'fingerprint_'"),
+        (lambda learned: learned.update(fingerprint_=7), "fingerprint is not text"),
+        (lambda learned: learned.update(more_=1), "'dset' has the unknown field 'more_'"),
+        (lambda learned: learned["evidence_"][0]["fields"].pop("falloff"), "lacks.*'falloff'"),
+        (lambda learned: learned["evidence_"][0]["fields"].update(falloff=-1), "falloff must be"),
+    ],
+)
+def test_a_missing_unknown_or_bad_field_is_named(path, change, message):
+    edit(path, lambda manifest: change(manifest["model"]["learned"]))
+    with pytest.raises(ValueError, match=message):
+        load(path)
+
+
+def test_an_attribute_that_the_format_lacks_is_not_dropped_in_silence(path):
+    model = load(path)
+    model.note_ = "spring"
+    with pytest.raises(ValueError, match=r"cannot save model\.note_"):
+        save(model, path)
+
+
+@pytest.mark.parametrize(
+    ("model", "constant"),
+    [
+        (DSETClassifier(SENSORS, decision="pignistic"), "falloff"),
+        (DSETClassifier(SENSORS, decision="pignistic"), "least_doubt"),
+        (DSETClassifier(SENSORS, distances="euclidean", decision="pignistic"), "falloff"),
+        (DSETClassifier(SENSORS, distances="euclidean", decision="pignistic"), "least_doubt"),
+        (RDSRCClassifier(SENSORS, membership="gaussian"), "falloff"),
+        (RDSRCClassifier(SENSORS, membership="gaussian", credibility=True), "falloff"),
+        (EvidentialKNNClassifier(SENSORS), "least_doubt"),
+    ],
+)
+def test_predictions_follow_the_constants_in_the_file(model, constant, tmp_path):
+    save(model.fit(X, y), path := tmp_path / "model")
+    stored = re.compile(f'("{constant}": )[^,}}]+'.encode())
+    rewrite(path, lambda name, old: stored.sub(rb"\g<1>0.5", old) if "json" in name else old)
+    loaded = load(path)
+    assert abs(loaded.predict_proba(X) - model.predict_proba(X)).max() > 0.01
+    np.testing.assert_allclose(loaded.predict_proba(X), loaded.assess(X).proba, atol=1e-9)
+    assert loaded.fingerprint_ == model.fingerprint_
+
+
+def test_the_fingerprint_changes_with_learning_and_only_then(path):
+    model = load(path)
+    first = model.fingerprint_
+    assert clone(model).fit(X, y).fingerprint_ == first
+    assert model.partial_fit(X[::7], y[::7]).fingerprint_ != first
+    assert load(path).fit(X[::2], y[::2]).fingerprint_ != first
 
 
 def test_a_failed_write_leaves_nothing_behind(path):
