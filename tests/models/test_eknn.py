@@ -11,6 +11,7 @@ from sklearn.metrics import brier_score_loss
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from evifuse import EvidentialKNNClassifier, FusionClassifier, Mass, combine, load, save
+from evifuse.models.folds import stretches
 
 X, y = load_wine(return_X_y=True)
 
@@ -49,12 +50,12 @@ def test_optimised_gamma_is_a_minimum_of_the_held_out_error():
     labels = rng.integers(3, size=120)
     train = rng.normal(labels[:, None], 1, (120, 2))
     model = EvidentialKNNClassifier(optimise=True, scale=None).fit(train, labels)
-    part = model.evidence_[0]
+    part, stretch = model.evidence_[0], stretches(labels, 10)
 
     def error(gamma):
         proba = []
         for row in range(120):
-            kept = np.arange(120) != row
+            kept = stretch != stretch[row]
             rest = replace(part, gamma=gamma, points=part.points[:, kept], labels=labels[kept])
             proba.append(rest.report(train[[row]], model.frame_)[0].pignistic()[0])
         return brier_score_loss(labels, proba)

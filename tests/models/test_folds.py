@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evifuse.models.folds import inner_folds
+from evifuse.models.folds import inner_folds, with_margins
 
 
 @given(st.integers(0, 999), st.integers(2, 40))
@@ -36,7 +36,7 @@ def test_any_runs_give_folds_that_can_learn_every_class(runs, count):
     folds = inner_folds(y, None, count, np.random.default_rng(0))
     assert 2 <= len(folds) <= count
     assert sorted(np.concatenate([held for _, held in folds])) == list(range(len(y)))
-    for train, _ in folds:
+    for train, _ in [*folds, *with_margins(folds, y)]:
         assert set(y[train]) >= set(np.flatnonzero(np.bincount(y) > 1))
 
 
@@ -68,3 +68,18 @@ def test_a_class_in_one_group_is_cut_into_as_many_stretches_as_the_groups_fill()
     fold = fold_of_rows(y, groups=np.minimum(np.arange(330) // 100, 2))
     assert fold[y == 2].tolist() == [0] * 10 + [1] * 10 + [2] * 10
     assert sorted(fold[:300:100]) == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("y", "margin"),
+    [
+        (np.tile([0, 1], 25).repeat(10), 10),
+        (np.repeat([0, 1], 250), 0),
+        (np.random.default_rng(0).integers(2, size=500), 0),
+    ],
+    ids=["runs", "sorted", "shuffled"],
+)
+def test_only_cuts_between_runs_get_a_margin(y, margin):
+    train, held = with_margins(inner_folds(y, None, 5, np.random.default_rng(0)), y)[2]
+    assert len(train) + len(held) == 500 - 2 * margin
+    assert np.abs(train[:, None] - held).min() == margin + 1

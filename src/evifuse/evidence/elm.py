@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from typing import Self
 
 import numpy as np
@@ -127,24 +129,25 @@ class RidgeSums:
         penalties = np.r_[np.full(len(self.gram) - 1, penalty), 1e-6]
         return np.linalg.solve(self.gram + np.diag(penalties), self.cross).T.astype(float, "C")
 
-    def inverse(self, C: float | str) -> Floats:
-        """(I / C + H'H)^-1 of Eq. 29. An infinite C gives Eq. 28's pseudo-inverse.
+    def solutions(self, penalties: Floats) -> Floats:
+        """(I / C + H'H)^-1 H'T of Eq. 29 for each penalty 1 / C, shape (penalties, classes, nodes).
 
-        "auto" picks C by generalised cross-validation, which needs only these sums.
+        A penalty of zero gives Eq. 28's pseudo-inverse.
         """
         values, vectors = np.linalg.eigh(self.gram)
         kept = values > values[-1] * len(values) * np.finfo(float).eps
         values, vectors = values[kept], vectors[:, kept]
-        if isinstance(C, str):
-            penalties = _PENALTIES[:, None] * np.trace(self.gram) / len(self.gram)
-            shrinkage = values / (values + penalties)
-            explained = ((vectors.T @ self.cross) ** 2).sum(1) / values
-            residual = np.maximum(self.rows - shrinkage * (2 - shrinkage) @ explained, 1e-9)
-            # Counting each degree of freedom 1.4 times cures the score's urge to interpolate.
-            freedom = np.maximum(self.rows - 1.4 * shrinkage.sum(1), 1e-6)
-            C = 1 / float(penalties[np.argmin(residual / freedom**2), 0])
-        inverse: Floats = vectors / (values + 1 / C) @ vectors.T
-        return inverse
+        return np.asarray(self.cross.T @ vectors / (values + penalties[:, None, None]) @ vectors.T)
+
+    def penalty_behind(self, output: Floats) -> float:
+        """The penalty whose solution is `output`, since H'T - H'H W = penalty W."""
+        excess = ((self.cross.T - output @ self.gram) * output).sum()
+        return max(float(excess / (output**2).sum()), 0.0)
+
+    def squared_error(self, outputs: Floats) -> Floats:
+        """Of each of several solutions, on the rows behind these sums."""
+        change = (outputs @ self.gram - 2 * self.cross.T) * outputs
+        return np.asarray(self.rows + change.sum((1, 2)))
 
 
 @dataclass(frozen=True)
@@ -160,18 +163,31 @@ class Machine:
         check_positive("sharpness", self.sharpness)
 
     @classmethod
-    def solve(cls, layer: HiddenLayer, sums: RidgeSums, C: float | str, X: Floats, y: Ints) -> Self:
-        """Solve for the output weights, and calibrate on rows `X`, `y` that are part of `sums`.
+    def solve(
+        cls, layer: HiddenLayer, sums: RidgeSums, C: float | str, X: Floats, y: Ints, fold: Ints
+    ) -> Self:
+        """Solve `sums`. Folds of the rows `X`, `y` choose an automatic C, and calibrate.
 
-        Ridge regression gives each row's leave-one-out scores in closed form.
+        Ridge regression has leave-one-out scores in closed form, but a row left out alone is
+        still judged by its neighbours in time. Sums add, so whole folds cost little more.
         """
-        inverse = sums.inverse(C)
-        output = np.ascontiguousarray((inverse @ sums.cross).T)
-        rows = np.linspace(0, len(X) - 1, min(len(X), _CALIBRATION_ROWS)).astype(int)
-        hidden, targets = layer(X[rows]), y[rows] == np.arange(len(output))[:, None]
-        leverage = np.minimum(((inverse @ hidden) * hidden).sum(0), 1 - 1e-6)
-        left_out = (output @ hidden - leverage * targets) / (1 - leverage)
-        return cls(layer, output, fit_sharpness(np.clip(left_out.T, -1, 2), y[rows]))
+        held_out = [np.flatnonzero(fold == k) for k in np.unique(fold)]
+        parts = [RidgeSums.of(layer, X[rows], y[rows], sums.cross.shape[1]) for rows in held_out]
+        mean_eigenvalue = np.trace(sums.gram) / len(sums.gram)
+        penalties = _PENALTIES * mean_eigenvalue if isinstance(C, str) else np.array([1 / C])
+        if len(parts) < 2:  # A single row.
+            return cls(layer, sums.solutions(penalties)[0], 1.0)
+        rests = [reduce(add, parts[:k] + parts[k + 1 :]) for k in range(len(parts))]
+        # A fold stands in for all rows, so its penalty is in proportion to those that it has.
+        trials = [rest.solutions(penalties * rest.rows / sums.rows) for rest in rests]
+        errors = [part.squared_error(own) for part, own in zip(parts, trials, strict=True)]
+        best = np.sum(errors, axis=0).argmin()
+        shown = [rows[:: -(-len(y) // _CALIBRATION_ROWS)] for rows in held_out]
+        scores = np.hstack(
+            [own[best] @ layer(X[at]) for own, at in zip(trials, shown, strict=True)]
+        )
+        sharpness = fit_sharpness(np.clip(scores.T, -1, 2), y[np.concatenate(shown)])
+        return cls(layer, sums.solutions(penalties[[best]])[0], sharpness)
 
     def probabilities(self, X: Floats) -> Floats:
         return softmax(self.scores(X), self.sharpness)

@@ -23,7 +23,7 @@ from evifuse.evidence.supports import AllSensors
 from evifuse.models.assessment import Reports
 from evifuse.models.base import Fusion, SensorClassifier
 from evifuse.models.elm import ELMClassifier
-from evifuse.models.folds import inner_folds
+from evifuse.models.folds import as_folds, inner_folds, with_margins
 from evifuse.models.learning import Incremental
 from evifuse.models.sensors import SensorColumns
 from evifuse.runtime.arrays import Floats, Ints
@@ -137,6 +137,8 @@ class DSETClassifier(SensorClassifier, Incremental):
 
     def _fit(self, X: Floats, y: Ints, groups: Ints | None, rng: np.random.Generator) -> None:
         folds = inner_folds(y, groups, 5, rng)
+        if groups is None:
+            folds = with_margins(folds, y)
         held_out = [rows for _, rows in folds]
 
         def learn(rows: Ints) -> list[DistanceEvidence]:
@@ -240,7 +242,8 @@ class DSETClassifier(SensorClassifier, Incremental):
             for evidence, X in trials
             for block in self._over_rows(X, partial(inputs, evidence, int(rng.integers(2**31))))
         ]
-        return self._new_decision(rng, gaps).fit(np.concatenate(blocks), y)
+        fold = np.repeat(np.arange(len(trials)), [len(X) for _, X in trials])
+        return _fit_decision(self._new_decision(rng, gaps), np.concatenate(blocks), y, fold)
 
     def _new_decision(self, rng: np.random.Generator, gaps: bool) -> Any:
         # The paper's 20 nodes, and more where many classes would leave too few for each.
@@ -249,11 +252,7 @@ class DSETClassifier(SensorClassifier, Incremental):
         for name, value in decision.get_params().items():
             if name.endswith("random_state") and value is None:
                 decision.set_params(**{name: int(rng.integers(2**31))})
-        if hasattr(decision, "predict_proba"):
-            return decision
-        from sklearn.calibration import CalibratedClassifierCV
-
-        return CalibratedClassifierCV(decision, ensemble=False)
+        return decision
 
     def _combine(self, reports: Reports) -> Mass:
         masses, present = reports.masses, reports.health > 0
@@ -297,6 +296,18 @@ class DSETClassifier(SensorClassifier, Incremental):
         # With no evidence at all, a trained stage would only be extrapolating.
         proba[mass.mass(self.frame_) == 1] = 1 / len(self.classes_)
         return proba
+
+
+def _fit_decision(decision: Any, inputs: Floats, y: Ints, fold: Ints) -> Any:
+    """A stage that is calibrated on held-out rows gets the folds that made its inputs."""
+    if isinstance(decision, ELMClassifier):
+        return decision.fit(inputs, y, groups=fold)
+    if hasattr(decision, "predict_proba"):
+        return decision.fit(inputs, y)
+    from sklearn.calibration import CalibratedClassifierCV
+
+    calibrated = CalibratedClassifierCV(decision, cv=as_folds(fold), ensemble=False).fit(inputs, y)
+    return calibrated.set_params(cv=None)  # Or the model would keep every row's index.
 
 
 def _probabilities(decision: Any, inputs: Floats) -> Floats:

@@ -8,9 +8,13 @@ from evifuse.belief import Mass, combine
 from evifuse.evidence.neighbours import NeighbourEvidence
 from evifuse.models.assessment import Reports
 from evifuse.models.base import SensorClassifier
+from evifuse.models.folds import stretches
 from evifuse.models.sensors import SensorColumns
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.options import check_choice, check_count, check_positive
+
+# Enough that a held-out row finds its neighbours nearly as close as a new row will.
+_STRETCHES = 10
 
 
 class EvidentialKNNClassifier(SensorClassifier):
@@ -29,7 +33,8 @@ class EvidentialKNNClassifier(SensorClassifier):
         The support from a neighbour at distance zero.
     optimise : bool
         Fit gamma to the error of held-out rows, as Zouhal and Denoeux do. A row is held out with
-        its whole group. Otherwise gamma_k is 1 over the mean squared distance within class k.
+        its whole group or, with no groups, its stretch of neighbouring rows. Otherwise gamma_k is
+        1 over the mean squared distance within class k.
     scale : {"standard", None}
         Divide each column by its standard deviation, or leave it in its own unit.
     random_state : int, optional
@@ -76,7 +81,7 @@ class EvidentialKNNClassifier(SensorClassifier):
     def _fit(self, X: Floats, y: Ints, groups: Ints | None, rng: np.random.Generator) -> None:
         if self.sensors is None:
             self._join_loose_columns()
-        groups = np.arange(len(y)) if groups is None else groups
+        groups = stretches(y, _STRETCHES) if groups is None else groups
         settings = len(self.classes_), self.n_neighbors, self.alpha
         evidence = []
         for readings in self._by_sensor(X):

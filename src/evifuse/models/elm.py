@@ -8,16 +8,19 @@ from numpy.typing import NDArray
 
 from evifuse.evidence.calibration import most_probable
 from evifuse.evidence.elm import ACTIVATIONS, HiddenLayer, Machine, RidgeSums
+from evifuse.models.folds import fold_numbers, stretches
 from evifuse.models.learning import Incremental
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.options import check_choice, check_count, check_positive
+
+_FOLDS = 5
 
 
 class ELMClassifier(Incremental):
     """A random hidden layer H, with output weights (I / C + H'H)^-1 H'T.
 
     Inputs are standardised, and a missing one counts as its mean. Probabilities are a softmax of
-    the outputs, calibrated on leave-one-out scores.
+    the outputs, calibrated on five folds that keep groups, or else neighbouring rows, together.
 
     Parameters
     ----------
@@ -25,8 +28,8 @@ class ELMClassifier(Incremental):
     activation : {"radbas", "sigmoid", "tanh", "sine", "relu", "hardlim", "tribas", "rbf"}
         "radbas" is exp(-x^2). "rbf" centres a Gaussian node on each of some training rows.
     C : "auto" or float
-        The inverse of the ridge penalty. "auto" chooses it by generalised cross-validation, and
-        `inf` gives the pseudo-inverse.
+        The inverse of the ridge penalty. "auto" chooses it on the same folds, and `inf` gives
+        the pseudo-inverse.
     random_state : int, optional
     """
 
@@ -71,12 +74,18 @@ class ELMClassifier(Incremental):
 
     def _fit(self, X: Floats, y: Ints, groups: Ints | None, rng: np.random.Generator) -> None:
         self.layer_ = HiddenLayer.draw(X, self.n_hidden, self.activation, rng)
+        self._fold = fold_numbers(y, groups, _FOLDS, rng)
 
     def _statistics(self, X: Floats, y: Ints) -> RidgeSums:
         return RidgeSums.of(self.layer_, X, y, len(self.classes_))
 
     def _finish(self, statistics: RidgeSums, X: Floats, y: Ints) -> None:
-        machine = Machine.solve(self.layer_, statistics, self.C, X, y)
-        if len(y) < min(statistics.rows, 500):  # A small batch is too little to calibrate on.
-            machine = replace(machine, sharpness=self.machine_.sharpness)
+        fold = self.__dict__.pop("_fold", None)  # Of these rows, if `_fit` has just seen them.
+        if 2 * len(y) >= min(statistics.rows, self._sample_size(X.shape[1], len(self.classes_))):
+            fold = stretches(y, _FOLDS) if fold is None else fold
+            machine = Machine.solve(self.layer_, statistics, self.C, X, y, fold)
+        else:  # A small batch cannot stand in for the earlier rows, so what they chose is kept.
+            before = self.statistics_.penalty_behind(self.machine_.output)
+            penalty = before if isinstance(self.C, str) else 1 / self.C
+            machine = replace(self.machine_, output=statistics.solutions(np.array([penalty]))[0])
         self.statistics_, self.machine_ = statistics, machine

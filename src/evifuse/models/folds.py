@@ -14,9 +14,11 @@ Folds = list[tuple[Ints, Ints]]
 # Holding out more of a class than this at once would leave too little to learn it from.
 _MOST_HELD_OUT = 0.75
 # How many times larger a class's largest stretch may grow, for the sake of cuts that classes share.
-_UNEVENNESS = 2
+_UNEVENNESS = 1.6
 # By how many standard deviations a class must have fewer runs than it would in shuffled rows.
 _BEYOND_CHANCE = 3.0
+# The widest margin on each side of a held-out stretch, as a share of the rows held out.
+_WIDEST_MARGIN = 0.25
 
 
 def inner_folds(y: Ints, groups: Ints | None, count: int, rng: np.random.Generator) -> Folds:
@@ -29,12 +31,17 @@ def inner_folds(y: Ints, groups: Ints | None, count: int, rng: np.random.Generat
     Unlike scikit-learn's splitters this takes any number of groups in linear time, and classes
     with fewer rows than folds.
     """
+    return as_folds(fold_numbers(y, groups, count, rng))
+
+
+def fold_numbers(y: Ints, groups: Ints | None, count: int, rng: np.random.Generator) -> Ints:
+    """Which of the `inner_folds` holds each row out. A number may go unused."""
     if groups is None or not (spread := _in_several_groups(y, groups)[y]).any():
-        return as_folds(stretches(y, count))
+        return stretches(y, count)
     dealt = _deal_groups(y[spread], groups[spread], count, rng)
     fold = stretches(y, int(dealt.max()) + 1)
     fold[spread] = dealt
-    return as_folds(fold)
+    return fold
 
 
 def as_folds(fold: Ints) -> Folds:
@@ -52,7 +59,7 @@ def stretches(y: Ints, count: int) -> Ints:
     """
     sizes = np.bincount(y)
     firsts, lengths = _runs(y)
-    whole = (_in_long_runs(y[firsts], sizes) & ~in_one_run(y))[y]
+    whole = _in_whole_runs(y)
 
     def middle_of_run(place: Ints) -> Floats:
         return np.repeat(place[firsts] + lengths / 2, lengths)
@@ -70,6 +77,28 @@ def stretches(y: Ints, count: int) -> Ints:
     return np.where(sizes[y] > 1, own, y % count)
 
 
+def with_margins(folds: Folds, y: Ints) -> Folds:
+    """Folds of `stretches`, less the training rows within about a run's length of a cut.
+
+    A cut between runs says that the nearest training rows are of another class. On drifting
+    readings a flexible model then scores below chance, and a second stage learns to invert it.
+    Sorted and shuffled tables have no such cuts, and lose no rows.
+    """
+    if not (whole := _in_whole_runs(y)).any():
+        return folds
+    run = whole.sum() / whole[_runs(y)[0]].sum()
+    narrowed = []
+    for train, held in folds:
+        width = int(min(run, _WIDEST_MARGIN * len(held)))
+        before = np.r_[0, np.bincount(held[whole[held]], minlength=len(y)).cumsum()]
+        near = before[np.minimum(train + width + 1, len(y))] > before[np.maximum(train - width, 0)]
+        near &= whole[train]
+        # A class that would lose most of its training rows keeps them all.
+        spare = 2 * np.bincount(y[train], near) <= np.bincount(y[train])
+        narrowed.append((train[~(near & spare[y[train]])], held))
+    return narrowed
+
+
 def in_one_run(y: Ints) -> Bools:
     """Whether most of each class is one run, as in a table sorted by class, or a single event."""
     sizes = np.bincount(y)
@@ -83,6 +112,11 @@ def _runs(y: Ints) -> tuple[Ints, Ints]:
     """The first row and the length of each run."""
     firsts = np.flatnonzero(np.diff(y, prepend=-1))
     return firsts, np.diff(firsts, append=len(y))
+
+
+def _in_whole_runs(y: Ints) -> Bools:
+    """Whether each row's run is kept whole."""
+    return (_in_long_runs(y[_runs(y)[0]], np.bincount(y)) & ~in_one_run(y))[y]
 
 
 def _in_long_runs(run_labels: Ints, sizes: Ints) -> Bools:

@@ -48,6 +48,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         y : array-like of shape (rows,)
         groups : array-like of shape (rows,), optional
             Rows that validation inside the training data keeps together: a run, a subject, a day.
+            With none, it keeps neighbouring rows together, so give the rows in time order.
         """
         with all_or_nothing(self), single_threaded_blas():
             X, y = self._begin(X, y)
