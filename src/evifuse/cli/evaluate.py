@@ -59,8 +59,7 @@ def _show(comparison: "Comparison") -> None:
     for score in comparison.scores:
         figures = (score.accuracy, score.spread, score.balanced_accuracy, score.faulty_accuracy)
         table.add_row(score.method.title, *(f"{figure:.1%}" for figure in figures))
-    grouped = ", groups kept whole" if (comparison.data.summary()["groups"] or 0) > 1 else ""
-    _say(f"Accuracy over {comparison.folds} folds{grouped}")
+    _say(f"Accuracy over {comparison.folds} folds")
     stdout.print(table)
     faults = ", ".join(comparison.scores[0].under_faults)
     _say(f"Faulty: a third of each row's sensors, and at least one, fail ({faults}).")
@@ -68,7 +67,7 @@ def _show(comparison: "Comparison") -> None:
     if chosen:
         tally = ", ".join(f"{name} ({n} of {comparison.folds})" for name, n in chosen.most_common())
         _say(f"Best single sensor in each fold's training rows: {tally}.")
-    _say(*comparison.caveats)
+    _say(comparison.split.text, *comparison.caveats)
     if comparison.sensors:
         _show_sensors(comparison.sensors)
     _say("", comparison.verdict.text)

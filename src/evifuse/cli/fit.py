@@ -1,5 +1,6 @@
 """``evifuse fit``."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -39,6 +40,7 @@ def fit(
     """Fit a fusion method to a labelled table and save the model."""
     from evifuse.cli.fit_partitioned import fit_partitioned
     from evifuse.cli.reading import read_dataset
+    from evifuse.evaluation.split import Split
     from evifuse.io.output import check_destination
     from evifuse.io.table import list_names
 
@@ -49,17 +51,22 @@ def fit(
     roles = label, group, sensors, ignore, categorical
     if cluster.is_partitioned(data, key, workers, scheduler):
         with cluster.mapper(workers, scheduler) as run:
-            model, summary = fit_partitioned(chosen, seed, run, data[0], *roles)
+            model, summary, times = fit_partitioned(chosen, seed, run, data[0], *roles)
     else:
         dataset = read_dataset(data, *roles, reading, key)
         with progress_bar(f"Fitting {chosen.title}"):
             model, summary = chosen.fit(dataset, seed), dataset.summary()
+        times = dataset.time_columns
     if left_out := [name for name in summary["sensors"] if name not in model.sensors_]:
         notice(f"{chosen.title} needs numbers, so it leaves out {list_names(left_out)}.")
     rows = summary["rows"]
     if (used := getattr(model, "n_rows_used_", rows)) < rows:
         notice(f"Fitted on a sample of {used:,} of the {rows:,} rows.")
+    split = Split.of(summary["groups"], times)
+    notice(f"Validated inside the table. {split.text}")
     evifuse.save(model, output)
     notice(f"Saved {chosen.title} to {output}.")
     if as_json:
-        print_json({"model": str(output), "method": chosen.name, "data": summary})
+        print_json(
+            {"model": str(output), "method": chosen.name, "data": summary, "split": asdict(split)}
+        )

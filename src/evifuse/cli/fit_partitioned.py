@@ -4,14 +4,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from evifuse.cli.console import notice, progress_bar
 from evifuse.cli.reading import parse_sensors
 from evifuse.evaluation.methods import Method
 from evifuse.io.parquet import partitions
 from evifuse.io.partitioned import PartitionedDataset, sample_table
 from evifuse.io.roles import labelled_dataset
+from evifuse.io.times import time_order
 from evifuse.models.learning import Incremental
 from evifuse.models.partitions import fit_partitions
+from evifuse.runtime.arrays import Ints
 from evifuse.runtime.cluster import Mapper
 
 
@@ -25,8 +29,8 @@ def fit_partitioned(
     sensors: list[str] | None,
     ignore: list[str] | None,
     categorical: list[str] | None,
-) -> tuple[Any, dict[str, Any]]:
-    """The fitted model and a summary of the data, given the options as typed."""
+) -> tuple[Any, dict[str, Any], tuple[str, ...]]:
+    """The fitted model, a summary of the data, and the columns that put the rows in order."""
     parts = partitions(path)
     with progress_bar("Reading"):
         table = sample_table(str(path), parts, label, run)
@@ -48,10 +52,19 @@ def fit_partitioned(
         notice(f"Chose the columns' roles on {len(sample.labels):,} evenly spaced rows.")
     for note in notes:
         notice(note)
-    usable = method.usable(sample)
+    usable, times = method.usable(sample), sample.time_columns
+
+    def by_time(drawn: dict[int, Ints], y: Ints, groups: Ints | None) -> Ints:
+        nonlocal times
+        if (order := time_order(data.cells(run, times, drawn), times, y, groups)) is not None:
+            return order
+        times = ()
+        return np.arange(len(y))
+
     with progress_bar(f"Fitting {method.title}"):
-        model = fit_partitions(method.build(usable, seed), partial(data.like(usable).over, run))
+        over = partial(data.like(usable).over, run)
+        model = fit_partitions(method.build(usable, seed), over, by_time if times else None)
     most = model._sample_size(model.n_features_in_, len(model.classes_))
     if isinstance(model, Incremental) and most < rows:
         notice(f"Class statistics cover every row; the rest is from a sample of about {most:,}.")
-    return model, summary
+    return model, summary, times

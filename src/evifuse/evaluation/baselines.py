@@ -13,11 +13,14 @@ from sklearn.preprocessing import StandardScaler
 
 from evifuse.evaluation.folds import make_folds
 from evifuse.io.dataset import Dataset
+from evifuse.models.folds import inner_folds, with_margins
+from evifuse.runtime.arrays import Floats, Ints
 
 # The choice costs a fit per sensor, model and inner fold, so it uses a sample and small forests.
 _CHOICE_ROWS = 1500
 _CHOICE_FOLDS = 3
 _CHOICE_TREES = 10
+_STACKED_TREES, _STACKED_FOLDS = 30, 3
 _ROWS_PER_STACKED_TREE = 2000
 
 
@@ -29,26 +32,27 @@ def logistic_regression() -> Any:
 
 
 class SensorStacking:
-    """A small forest for each sensor, and logistic regression on their out-of-bag probabilities."""
+    """A small forest for each sensor, and logistic regression on their held-out probabilities."""
 
     def __init__(self, sensors: dict[str, list[str]], seed: int = 0) -> None:
         self.sensors = sensors
         self.seed = seed
 
-    def fit(self, X: pl.DataFrame, y: NDArray[Any]) -> Self:
-        """Out-of-bag rows stand in for an inner cross-validation, which would triple the cost."""
-        self.forests_ = [
-            RandomForestClassifier(
-                30,
-                min_samples_leaf=3,
-                max_samples=min(len(y), _ROWS_PER_STACKED_TREE),
-                oob_score=True,
-                random_state=self.seed,
-            ).fit(X[columns].to_numpy(), y)
-            for columns in self.sensors.values()
-        ]
-        opinions = np.hstack([forest.oob_decision_function_ for forest in self.forests_])
-        self.judge_ = LogisticRegression(max_iter=200).fit(opinions, y)
+    def fit(self, X: pl.DataFrame, y: NDArray[Any], groups: NDArray[Any] | None = None) -> Self:
+        """Out-of-bag rows would be cheaper than folds, but their neighbours are in the bag."""
+        classes, y = np.unique(y, return_inverse=True)
+        groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
+        folds = inner_folds(y, groups, _STACKED_FOLDS, np.random.default_rng(self.seed))
+        if groups is None:
+            folds = with_margins(folds, y)
+        self.forests_, opinions = [], np.zeros((len(y), len(self.sensors), len(classes)))
+        for at, columns in enumerate(self.sensors.values()):
+            readings = X[columns].to_numpy()
+            self.forests_.append(self._forest(readings, y, _STACKED_TREES))
+            for train, held in folds:
+                forest = self._forest(readings[train], y[train], _STACKED_TREES // _STACKED_FOLDS)
+                opinions[held[:, None], at, forest.classes_] = forest.predict_proba(readings[held])
+        self.judge_ = LogisticRegression(max_iter=200).fit(opinions.reshape(len(y), -1), y)
         return self
 
     def predict_proba(self, X: pl.DataFrame) -> Any:
@@ -56,6 +60,12 @@ class SensorStacking:
         parts = zip(self.forests_, self.sensors.values(), strict=True)
         opinions = [forest.predict_proba(X[columns].to_numpy()) for forest, columns in parts]
         return self.judge_.predict_proba(np.hstack(opinions))
+
+    def _forest(self, readings: Floats, y: Ints, trees: int) -> Any:
+        rows = min(len(y), _ROWS_PER_STACKED_TREE)
+        return RandomForestClassifier(
+            trees, min_samples_leaf=3, max_samples=rows, random_state=self.seed
+        ).fit(readings, y)
 
 
 class BestSensor:
@@ -73,7 +83,7 @@ class BestSensor:
 
     def fit(self, X: pl.DataFrame, y: NDArray[Any], groups: NDArray[Any] | None = None) -> Self:
         """Choose the sensor and its model by inner cross-validation, then fit them on all rows."""
-        rows = np.random.default_rng(self.seed).permutation(len(y))[:_CHOICE_ROWS]
+        rows = np.sort(np.random.default_rng(self.seed).permutation(len(y))[:_CHOICE_ROWS])
         sample = Dataset(X, y, self.sensors, groups).take(rows)
         folds = [
             (train, test)

@@ -86,4 +86,5 @@ def _explain(title: str, row: int, trial: Trial, one: Dataset) -> Case:
         voices.append(Voice(sensor, opinion, health, fall))
     voices.sort(key=lambda voice: -abs(voice.contribution))
     label, confidence = str(seen.label[0]), float(seen.confidence[0])
+    row = row if one.source_rows is None else int(one.source_rows[0])
     return Case(title, row + 1, str(one.labels[0]), label, confidence, voices)

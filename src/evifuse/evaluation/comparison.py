@@ -15,6 +15,7 @@ from evifuse.evaluation.folds import fold_caveats, make_folds
 from evifuse.evaluation.methods import FUSION_METHODS, METHODS, Method, fusion_method
 from evifuse.evaluation.scores import Score
 from evifuse.evaluation.sensor_study import SensorStudy, study_sensors
+from evifuse.evaluation.split import Split
 from evifuse.evaluation.trials import Trial
 from evifuse.evaluation.verdict import Verdict, judge
 from evifuse.io.dataset import Dataset
@@ -54,11 +55,17 @@ class Comparison:
     verdict: Verdict
     caveats: list[str]
 
+    @property
+    def split(self) -> Split:
+        """How the rows were split."""
+        return Split.of(self.data.summary()["groups"], self.data.time_columns)
+
     def as_dict(self) -> dict[str, Any]:
         """The figures and the verdict, as plain data."""
         return {
             "data": self.data.summary(),
             "folds": self.folds,
+            "split": asdict(self.split),
             "methods": [score.as_dict() for score in self.scores],
             "sensors": self.sensors and asdict(self.sensors),
             "verdict": asdict(self.verdict),
@@ -83,9 +90,9 @@ def compare(
     methods : sequence of str
         The fusion methods to try. The baselines always run.
     folds : int
-        The most folds to use; few groups or rows allow fewer.
+        The most folds to use; few groups, runs or rows allow fewer.
     seed : int
-        Seeds the folds and every model.
+        Seeds every model, the faults, and which groups share a fold.
     progress : callable
         Called with the number of steps done and their total.
     """
@@ -98,7 +105,6 @@ def compare(
     with warnings.catch_warnings():
         # Small classes are reported as caveats, and a stock model is judged as it stands.
         warnings.filterwarnings("ignore", "The least populated class|The number of unique classes")
-        warnings.filterwarnings("ignore", "Some inputs do not have OOB|Using the fractional value")
         warnings.simplefilter("ignore", ConvergenceWarning)
         splits = make_folds(data, folds, seed)
         if len(splits) < 2:
@@ -137,7 +143,9 @@ def compare(
     sensors = study_sensors(trials, data, seed) if several else None
     progress(steps, steps)
     verdict = judge(scores, len(data.sensors))
-    caveats = fold_caveats(data, splits, folds) + _input_caveats(data, asked, trials)
+    caveats = fold_caveats(data, splits, folds) + _input_caveats(
+        data, asked, trials[0], len(splits[0][0])
+    )
     return Comparison(data, classes, len(splits), scores, sensors, trials, verdict, caveats)
 
 
@@ -159,15 +167,14 @@ def _score(
     return Score(method, proba, truth, fold, chosen, dict(zip(FAULTS, by_fault, strict=True)))
 
 
-def _input_caveats(data: Dataset, methods: list[Method], trials: list[Trial]) -> list[str]:
-    """Where the methods did not all see the same readings."""
+def _input_caveats(data: Dataset, methods: list[Method], trial: Trial, trained: int) -> list[str]:
+    """Where the methods did not all see the same readings. `trial` was given `trained` rows."""
     caveats = []
     if data.categorical:
         caveats.append(f"The baselines take {list_names(data.categorical)} as one-hot columns.")
         if titles := [method.title for method in methods if method.categories == "left out"]:
             fate = "numeric sensors only" if data.numeric().sensors else "not run"
             caveats.append(f"For lack of a way to read categories, {fate}: {', '.join(titles)}.")
-    trained = len(data.labels) - len(trials[0].test)
-    if (used := getattr(trials[0].model, "n_rows_used_", trained)) < trained:
-        caveats.append(f"{trials[0].method.title} was fitted on samples of about {used:,} rows.")
+    if (used := getattr(trial.model, "n_rows_used_", trained)) < trained:
+        caveats.append(f"{trial.method.title} was fitted on samples of about {used:,} rows.")
     return caveats

@@ -1,26 +1,29 @@
-"""Cross-validation folds that keep groups whole."""
+"""Cross-validation folds that keep groups, or else neighbouring rows, together."""
 
 import numpy as np
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+from sklearn.model_selection import StratifiedGroupKFold
 
 from evifuse.io.dataset import Dataset
 from evifuse.io.table import list_names
+from evifuse.models.folds import as_folds, in_one_run, stretches, with_margins
 from evifuse.runtime.arrays import Ints
+
+_LONGEST_CHANCE_RUN = 2  # Rows so few may lie together in a shuffled table too.
 
 
 def make_folds(data: Dataset, count: int, seed: int) -> list[tuple[Ints, Ints]]:
     """Up to `count` stratified pairs of training and test rows; each row is tested once.
 
-    There are fewer when groups or rows are too few, and none when no class has two rows.
-    A lone group cannot be held out, so its rows are split.
+    There are fewer when groups, runs or rows are too few, and none when no class has two rows.
+    With no groups, or a lone one that cannot be held out, each fold is a long stretch of rows.
     """
-    count = min(count, np.unique(data.labels, return_counts=True)[1].max())
-    splitter, groups = StratifiedKFold, None
-    if (n_groups := _group_count(data)) > 1:
-        splitter, groups, count = StratifiedGroupKFold, data.groups, min(count, n_groups)
-    if count < 2:
+    _, y, sizes = np.unique(data.labels, return_inverse=True, return_counts=True)
+    if (count := min(count, sizes.max())) < 2:
         return []
-    pairs = splitter(count, shuffle=True, random_state=seed).split(data.labels, data.labels, groups)
+    if (n_groups := _group_count(data)) < 2:
+        return with_margins(as_folds(stretches(y, count)), y)
+    splitter = StratifiedGroupKFold(min(count, n_groups), shuffle=True, random_state=seed)
+    pairs = splitter.split(y, y, data.groups)
     return [(train, test) for train, test in pairs if len(train) and len(test)]
 
 
@@ -29,8 +32,15 @@ def fold_caveats(data: Dataset, folds: list[tuple[Ints, Ints]], asked: int) -> l
     caveats = []
     if _group_count(data) == 1:
         caveats.append("All rows share one group, which had to be split: scores may be too high.")
+    if _group_count(data) < 2:
+        classes, y, sizes = np.unique(data.labels, return_inverse=True, return_counts=True)
+        if cut := classes[in_one_run(y) & (sizes > _LONGEST_CHANCE_RUN)].astype(str).tolist():
+            caveats.append(
+                f"The rows of {list_names(cut)} come mostly in one run each, which had to be cut. "
+                "If a run is one recording or event, scores may be too high."
+            )
     if len(folds) < asked:
-        caveats.append(f"There are only enough groups or rows for {len(folds)} folds.")
+        caveats.append(f"There are only enough groups, runs or rows for {len(folds)} folds.")
     unseen = {
         str(label)
         for train, test in folds

@@ -5,6 +5,7 @@ The command line reads this module to print its help, so heavy imports wait unti
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from inspect import signature
 from typing import TYPE_CHECKING, Any, Literal
 
 import evifuse
@@ -41,8 +42,9 @@ class Method:
     def fit(self, data: "Dataset", seed: int = 0) -> Any:
         """A new model fitted to `data`. Models that validate inside their fit get the groups."""
         data = self.usable(data)
-        groups = {} if self.kind == "stock" else {"groups": data.groups}
-        return self.build(data, seed).fit(data.readings, data.labels, **groups)
+        model = self.build(data, seed)
+        groups = {"groups": data.groups} if "groups" in signature(model.fit).parameters else {}
+        return model.fit(data.readings, data.labels, **groups)
 
 
 def _fusion(data: "Dataset", seed: int, joint: bool = True) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 from evifuse.evaluation.damage import without
 from evifuse.evaluation.trials import Trial
 from evifuse.io.dataset import Dataset
+from evifuse.models.folds import fold_numbers
 from evifuse.runtime.arrays import Ints
 from evifuse.runtime.threads import run_each
 
@@ -69,7 +70,7 @@ def study_sensors(trials: Sequence[Trial], data: Dataset, seed: int = 0) -> Sens
     accuracy = whole.figures()[0]
     costs = {sensor: accuracy - whole.figures([sensor])[0] for sensor in sensors}
 
-    halves = zip(*(_halves(own, data, at % 2) for at, own in enumerate(rows)), strict=True)
+    halves = zip(*(_halves(own, data, at % 2, rng) for at, own in enumerate(rows)), strict=True)
     choosing, checking = (_Bench.of(trials, half, data) for half in halves)
     spare = _spare_sensors(choosing, sensors)
     return SensorStudy(
@@ -81,14 +82,11 @@ def study_sensors(trials: Sequence[Trial], data: Dataset, seed: int = 0) -> Sens
     )
 
 
-def _halves(rows: Ints, data: Dataset, odd: int) -> tuple[Ints, Ints]:
-    """Cut each class's rows in the middle, so that neighbours and groups mostly stay together."""
-    if data.groups is not None:
-        rows = rows[np.argsort(data.groups[rows], kind="stable")]
-    labels, first = data.labels[rows], np.zeros(len(rows), bool)
-    for label in np.unique(labels):
-        own = np.flatnonzero(labels == label)
-        first[own[: (len(own) + odd) // 2]] = True
+def _halves(rows: Ints, data: Dataset, odd: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """Two folds of the rows. Trials take turns to go first, since one fold may be the larger."""
+    y = np.unique(data.labels[rows], return_inverse=True)[1]
+    groups = None if data.groups is None else np.unique(data.groups[rows], return_inverse=True)[1]
+    first = fold_numbers(y, groups, 2, rng) == odd
     return rows[first], rows[~first]
 
 

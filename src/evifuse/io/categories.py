@@ -11,7 +11,7 @@ MOST_LEVELS = 30
 MOST_DECLARED_LEVELS = 200
 _ROWS_PER_LEVEL = 5
 _ID_NAME = re.compile(r"(^|[\W_])(?i:name|file|subject|run|session|trial)$")
-_TIME = r"\d[-/:.]\d+[-/:.]\d|\d:\d\d|\d{4}-\d\d"
+TIME_PATTERN = r"\d[-/:.]\d+[-/:.]\d|\d:\d\d|\d{4}-\d\d"
 
 
 def why_not_a_sensor(values: pl.Series, labels: pl.Series) -> str | None:
@@ -19,7 +19,7 @@ def why_not_a_sensor(values: pl.Series, labels: pl.Series) -> str | None:
     levels = values.drop_nulls().unique()
     if len(levels) < 2:
         return "constant text"
-    if levels.str.contains(_TIME).all():
+    if levels.str.contains(TIME_PATTERN).all():
         return "dates or times"
     if len(levels) > min(MOST_LEVELS, values.count() / _ROWS_PER_LEVEL):
         return "text with too many different values"

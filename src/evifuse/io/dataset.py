@@ -20,13 +20,20 @@ class Dataset:
     sensors : dict
         The names of each sensor's columns.
     groups : ndarray of shape (n_rows,) or None
-        Rows of one group are never split between training and testing.
+        Rows of one group are never split between training and testing. With no groups, neighbouring
+        rows are kept together instead, so the rows should be in time order.
+    time_columns : tuple of str
+        The columns of the source table by which the rows were put in order, if any.
+    source_rows : ndarray of shape (n_rows,) or None
+        Where each row was before that, counted from 0.
     """
 
     readings: pl.DataFrame
     labels: NDArray[Any]
     sensors: dict[str, list[str]]
     groups: NDArray[Any] | None = None
+    time_columns: tuple[str, ...] = ()
+    source_rows: NDArray[Any] | None = None
 
     @property
     def levels(self) -> dict[str, list[str]]:
@@ -43,7 +50,9 @@ class Dataset:
     def take(self, rows: NDArray[Any]) -> "Dataset":
         """The rows at these indices."""
         groups = None if self.groups is None else self.groups[rows]
-        return Dataset(self.readings[rows], self.labels[rows], self.sensors, groups)
+        source = None if self.source_rows is None else self.source_rows[rows]
+        readings, labels = self.readings[rows], self.labels[rows]
+        return Dataset(readings, labels, self.sensors, groups, self.time_columns, source)
 
     def numeric(self) -> "Dataset":
         """Without the categorical sensors."""

@@ -32,6 +32,16 @@ def is_id_name(name: str) -> bool:
     return bool(_ID.fullmatch(_words(name)) or _UNIT.fullmatch(_words(name)))
 
 
+def is_time(name: str, values: Floats) -> bool:
+    """Whether the numbers are dates or times."""
+    return why_not_a_reading(name, values, leads_unnamed=False) == "dates or times"
+
+
+def is_date_name(name: str) -> bool:
+    """Whether the name says that the column tells days apart."""
+    return bool({"date", "day", "datetime", "timestamp"} & set(_words(name).split()))
+
+
 def why_not_a_reading(name: str, values: Floats, leads_unnamed: bool) -> str | None:
     """What the `values` are, if not readings. `leads_unnamed`: first in a file with no header."""
     words, steps = _words(name), np.diff(values)

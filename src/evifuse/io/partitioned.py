@@ -13,6 +13,7 @@ from evifuse.io.categories import with_levels
 from evifuse.io.dataset import Dataset
 from evifuse.io.parquet import Partition
 from evifuse.io.table import Table
+from evifuse.runtime.arrays import Ints
 from evifuse.runtime.cluster import Mapper
 
 _SAMPLE_CELLS = 1 << 22
@@ -92,6 +93,11 @@ class PartitionedDataset:
         """Yield `work(index, X, y, groups)` of each partition, as `fit_partitions` asks."""
         return run(partial(_work_on, self._bare(), work), enumerate(self.parts))
 
+    def cells(self, run: Mapper, columns: Sequence[str], rows: dict[int, Ints]) -> Table:
+        """Some columns of some rows. `rows` has those of each partition, by its index."""
+        jobs = [(self.parts[index], own) for index, own in rows.items()]
+        return Table.stacked(list(run(partial(_cells, list(columns)), jobs)))
+
     def _bare(self) -> "PartitionedDataset":
         """Without the list of partitions, which no worker needs."""
         return replace(self, parts=())
@@ -114,6 +120,11 @@ def _sample(label: str, step: int, part: Partition) -> tuple[Table, set[str]]:
     rows = pl.Series(sorted(chosen), dtype=pl.Int64)
     counters = {c.name for c in table.cells if c.dtype.is_numeric() and (c.diff() == 1).all()}
     return replace(table, cells=table.cells[rows], row_numbers=table.row_numbers[rows]), counters
+
+
+def _cells(columns: list[str], job: tuple[Partition, Ints]) -> Table:
+    table, rows = job[0].read().without_empty_rows(), job[1]
+    return replace(table, cells=table.cells[columns][rows], row_numbers=table.row_numbers[rows])
 
 
 def _census(data: PartitionedDataset, part: Partition) -> tuple[Any, ...]:

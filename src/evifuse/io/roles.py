@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -12,6 +13,7 @@ from evifuse.io.categories import why_not_a_sensor, with_levels
 from evifuse.io.dataset import Dataset
 from evifuse.io.identifiers import is_id_name, why_not_a_reading
 from evifuse.io.table import Table, TableError, list_names, name_key, placeholder_name
+from evifuse.io.times import time_columns, time_order
 from evifuse.models.sensors import resolve_sensors
 
 RESERVED_NAMES = ("group", "split")
@@ -25,7 +27,7 @@ def labelled_dataset(
     ignore: Sequence[str] = (),
     categorical: Sequence[str] = (),
 ) -> tuple[Dataset, list[str]]:
-    """Split a table into readings, labels and groups.
+    """Split a table into readings, labels and groups, in time order if a spare column gives one.
 
     Parameters
     ----------
@@ -102,7 +104,8 @@ def labelled_dataset(
     for reason in dict.fromkeys(ignored.values()):
         names = [name for name in ignored if ignored[name] == reason]
         notes.append(f"Ignored {list_names(names)} ({reason}).")
-    return dataset, notes
+    dataset, remarks = _in_time_order(dataset, table, [name for name in free if name in ignored])
+    return dataset, notes + remarks
 
 
 def readings_for(model: Any, table: Table) -> tuple[pl.DataFrame | NDArray[Any], list[str]]:
@@ -159,6 +162,20 @@ def _expand(table: Table, item: str) -> list[str]:
             return table.names[first - 1 : last]
     matches = [name for name in table.names if fnmatchcase(name_key(name), name_key(item))]
     return matches or [table.find(item)]
+
+
+def _in_time_order(data: Dataset, table: Table, unused: list[str]) -> tuple[Dataset, list[str]]:
+    columns, unreadable = time_columns(table, unused)
+    if (order := time_order(table, columns, data.labels, data.groups)) is not None:
+        data = data if (order[1:] > order[:-1]).all() else data.take(order)
+        return replace(data, time_columns=tuple(columns), source_rows=order), []
+    if columns:
+        return data, [f"Time starts again in {list_names(columns)}, so the rows keep their order."]
+    if unreadable:
+        return data, [
+            f"Cannot read {list_names(unreadable)} as times, so the rows keep their order."
+        ]
+    return data, []
 
 
 def _skip_empty_rows(table: Table) -> tuple[Table, list[str]]:

@@ -24,13 +24,16 @@ from evifuse.runtime.threads import single_threaded_blas
 Model = TypeVar("Model", bound=Classifier)
 # Runs `work(index, X, y, groups)` on each partition, anywhere, and yields the results in order.
 MapPartitions = Callable[[Callable[[int, Any, Any, Any], Any]], Iterable[Any]]
+# The order for the sample, from its rows in each partition, by index, and its labels and groups.
+Arrange = Callable[[dict[int, Ints], Ints, Ints | None], Ints]
 
 
-def fit_partitions(model: Model, over: MapPartitions) -> Model:
+def fit_partitions(model: Model, over: MapPartitions, arrange: Arrange | None = None) -> Model:
     """Fit `model` as `fit` would on the partitions joined end to end, in up to three passes.
 
     The passes count the classes, draw the sample, and add up the statistics. The work that `over`
     is given can be pickled. A model that stores its training rows takes them all as its sample.
+    Validation takes the sample's rows for neighbours in the order that `arrange` gives, if any.
     """
     tallies = list(over(_tally))
     total = sum((tally for tally, _ in tallies), Counter[Any]())
@@ -41,10 +44,13 @@ def fit_partitions(model: Model, over: MapPartitions) -> Model:
     starts = np.cumsum([0, *(tally.total() for tally, _ in tallies)]).tolist()
     seed, most = seed_of(model.random_state), model._sample_size(tallies[0][1], len(classes))
     drawn = [part for part in over(partial(_draw, classes, counts, starts, seed, most)) if part]
-    readings, labels, groups = zip(*drawn, strict=True)
+    readings, labels, groups, places = zip(*drawn, strict=True)
     with all_or_nothing(model), single_threaded_blas():
         X, y = model._begin(_join(readings), np.concatenate(labels))
         runs = None if groups[0] is None else check_groups(X, np.concatenate(groups))
+        if arrange:
+            order = arrange(dict(places), y, runs)
+            X, y, runs = X[order], y[order], None if runs is None else runs[order]
         model._fit(X, y, runs, np.random.default_rng(seed))
         if isinstance(model, Incremental):
             parts = (part for part in over(partial(_summarise, model)) if part is not None)
@@ -70,14 +76,15 @@ def _draw(
     X: Any,
     y: Any,
     groups: Any,
-) -> tuple[Any, Any, Any] | None:
+) -> tuple[Any, Any, Any, tuple[int, Ints]] | None:
     if not len(y):
         return None
     rows = sample_rows(
         encode_labels(X, y, classes), row_keys(seed, starts[index], len(y)), counts, most
     )
     readings = nw.to_native(nw.from_native(X, pass_through=True)[rows], pass_through=True)
-    return readings, np.asarray(y)[rows], None if groups is None else np.asarray(groups)[rows]
+    own_groups = None if groups is None else np.asarray(groups)[rows]
+    return readings, np.asarray(y)[rows], own_groups, (index, rows)
 
 
 def _summarise(model: Classifier, index: int, X: Any, y: Any, groups: Any) -> Any:
