@@ -30,7 +30,7 @@ def _show(description: dict[str, Any]) -> None:
         stdout.print(f"Fitted on {description['rows_used']:,} rows")
     if sources := description["sources"]:
         weights = ", ".join(f"{name} {weight:.2f}" for name, weight in sources.items())
-        stdout.print(f"Weights of the pooled sources: {weights}")
+        stdout.print(f"Weights of the stack's members: {weights}")
     for duplicates in description["duplicates"]:
         stdout.print(f"Duplicates, counted once: {', '.join(duplicates)}")
     sensors = description["sensors"]

@@ -14,7 +14,7 @@ def describe(model: Any) -> dict[str, Any]:
         "tuned": {name: getattr(model, f"{name}_") for name in _tuned(model, settings)},
         "classes": [str(label) for label in getattr(model, "classes_", [])],
         "rows_used": getattr(model, "n_rows_used_", None),
-        "sources": model.centre_.weights if hasattr(model, "centre_") else {},
+        "sources": model.fuser_.stack.weights if hasattr(model, "fuser_") else {},
         "duplicates": _duplicates(model),
         "sensors": {
             sensor: {"columns": [names[at] for at in columns], "learned": learned.get(sensor, {})}
@@ -25,11 +25,11 @@ def describe(model: Any) -> dict[str, Any]:
 
 def _duplicates(model: Any) -> list[list[str]]:
     """The sets of sensors that count as one."""
-    voices: dict[int, list[str]] = {}
-    if hasattr(model, "twins_"):
-        for sensor, voice in zip(model.sensors_, model.twins_.voice, strict=True):
-            voices.setdefault(voice, []).append(sensor)
-    return [sensors for sensors in voices.values() if len(sensors) > 1]
+    groups: dict[int, list[str]] = {}
+    if hasattr(model, "fuser_"):
+        for sensor, group in zip(model.sensors_, model.fuser_.duplicates.group, strict=True):
+            groups.setdefault(group, []).append(sensor)
+    return [sensors for sensors in groups.values() if len(sensors) > 1]
 
 
 def _tuned(model: Any, settings: dict[str, Any]) -> list[str]:

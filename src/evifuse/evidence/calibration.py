@@ -4,11 +4,11 @@ import numpy as np
 from scipy.optimize import brentq
 
 from evifuse.evidence.decay import decay
-from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.arrays import Floats, Ints, Singles
 from evifuse.runtime.jit import kernel
 
 
-def softmax(scores: Floats, sharpness: float = 1.0) -> Floats:
+def softmax(scores: Floats | Singles, sharpness: float = 1.0) -> Floats:
     """Each row's exp(sharpness * score), normalised."""
     probabilities = np.empty(scores.shape[::-1])
     _softmax(np.ascontiguousarray(scores.T), float(sharpness), probabilities)
@@ -51,7 +51,7 @@ def _argmax(scores: Floats, choice: Ints) -> None:
 
 
 @kernel
-def _softmax(scores: Floats, sharpness: float, out: Floats) -> None:
+def _softmax(scores: Floats | Singles, sharpness: float, out: Floats) -> None:
     classes, rows = scores.shape
     top, total = scores[0].copy(), np.zeros(rows)
     for k in range(1, classes):

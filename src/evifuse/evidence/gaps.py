@@ -12,16 +12,11 @@ def squared_mahalanobis(offsets: Floats, precision: Floats) -> Floats:
     The gaps in `offsets` are overwritten with their conditional means, at which the length over
     all columns equals the length over the present ones.
     """
-    fill_gaps(offsets, precision)
-    squared: Floats = np.maximum(np.einsum("ij,ij->i", offsets @ precision, offsets), 0.0)
-    return squared
-
-
-def fill_gaps(offsets: Floats, precision: Floats) -> None:
-    """Overwrite the gaps in `offsets` with their conditional means."""
     if offsets.shape[1:] * 2 != precision.shape:
         raise ValueError(f"expected {len(precision)} readings, got {offsets.shape[1]}")
     _fill_with_conditional_means(offsets, precision)
+    squared: Floats = np.maximum(np.einsum("ij,ij->i", offsets @ precision, offsets), 0.0)
+    return squared
 
 
 @kernel

@@ -78,6 +78,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         self.__dict__.pop("_reservoir", None)
         X = self._readings(X, reset=True)
         self.classes_, codes = check_labels(self, X, y, classes)
+        self._class_counts = np.bincount(codes)  # Of all rows, where `_fit` may get a sample.
         return X, codes
 
     def _readings(self, X: Any, *, reset: bool = False) -> Floats:

@@ -47,6 +47,7 @@ def fit_partitions(model: Model, over: MapPartitions, arrange: Arrange | None = 
     readings, labels, groups, places = zip(*drawn, strict=True)
     with all_or_nothing(model), single_threaded_blas():
         X, y = model._begin(_join(readings), np.concatenate(labels))
+        model._class_counts = counts
         runs = None if groups[0] is None else check_groups(X, np.concatenate(groups))
         if arrange:
             order = arrange(dict(places), y, runs)

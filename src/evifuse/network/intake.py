@@ -9,8 +9,8 @@ import numpy as np
 from msgspec import Struct
 
 from evifuse.belief.layout import Layout
-from evifuse.evidence.readers import Categories
 from evifuse.models import text
+from evifuse.models.fusion.sensor.readers import Categories
 from evifuse.models.part import SensorPart
 from evifuse.network.messages import Message, RefusalError, Value
 

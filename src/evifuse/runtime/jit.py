@@ -39,10 +39,22 @@ def kernel(function: Function) -> Function:
 
     Numba's own `parallel=True` aborts under Python threads or kills forked children.
     """
+    return _cached(function, _OPTIONS)
+
+
+def ordered_kernel(function: Function) -> Function:
+    """A kernel that adds in the order written, so that a row's rounding is the same in any batch.
+
+    Single precision needs this: its last digit is large enough to show.
+    """
+    return _cached(function, _OPTIONS | {"fastmath": {"nsz", "contract"}})
+
+
+def _cached(function: Function, options: dict[str, Any]) -> Function:
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No writable cache folder, as in a read-only install.
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+        return cast(Function, numba.njit(**options)(function))
 
 
 def compiled(function: Callable[..., Any], signature: Any) -> Any:

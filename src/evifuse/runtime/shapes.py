@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def check_shapes(owner: object, **patterns: str) -> dict[str, int]:
+def check_shapes(owner: object, /, **patterns: str) -> dict[str, int]:
     """Check that each named attribute is an array with the axes of its pattern.
 
     A pattern names the axes, as in `means="classes columns"`; equal names need equal sizes.
@@ -14,7 +14,7 @@ def check_shapes(owner: object, **patterns: str) -> dict[str, int]:
         array, axes = getattr(owner, name), pattern.split()
         if not (
             isinstance(array, np.ndarray)
-            and array.dtype.kind in "bif"
+            and array.dtype.kind in "biuf"
             and array.ndim == len(axes)
             and all(sizes.setdefault(a, n) == n for a, n in zip(axes, array.shape, strict=True))
         ):

@@ -11,23 +11,31 @@ import evifuse
 from evifuse.evidence.distance_masses import AllStatistics, DistanceEvidence, SensorStatistics
 from evifuse.evidence.distances import NearestRows, ToMean
 from evifuse.evidence.elm import HiddenLayer, Machine, RidgeSums
-from evifuse.evidence.health import HealthMonitor
-from evifuse.evidence.learned import LearnedEvidence
-from evifuse.evidence.likelihoods import Calibration
 from evifuse.evidence.membership import Memberships
 from evifuse.evidence.neighbours import NeighbourEvidence
-from evifuse.evidence.normal_scores import NormalScores
-from evifuse.evidence.readers import Categories, Components, Measurements, Probabilities, Silent
-from evifuse.evidence.scorers import UserModel
 from evifuse.evidence.statistics import ClassMoments, ClassScatter
-from evifuse.models.fusion.assurance import Assurance, Record
-from evifuse.models.fusion.centre import Centre
+from evifuse.models.fusion.check import Check
+from evifuse.models.fusion.duplicates import Duplicates
+from evifuse.models.fusion.events import Events
 from evifuse.models.fusion.factors import Factors
-from evifuse.models.fusion.network import Network
+from evifuse.models.fusion.fuser import Fuser
+from evifuse.models.fusion.gate import Gate
+from evifuse.models.fusion.mlp import Perceptron
 from evifuse.models.fusion.pooling import Pool
+from evifuse.models.fusion.sensor.calibration import Calibration
+from evifuse.models.fusion.sensor.evidence import LearnedEvidence
+from evifuse.models.fusion.sensor.extremes import Extremes
+from evifuse.models.fusion.sensor.gaps import Mixture
+from evifuse.models.fusion.sensor.health import HealthMonitor, Neighbourhoods
+from evifuse.models.fusion.sensor.measurements import Measurements
+from evifuse.models.fusion.sensor.normal_scores import NormalScores
+from evifuse.models.fusion.sensor.readers import Categories, Probabilities, Silent
+from evifuse.models.fusion.sensor.scorer import Scorer
+from evifuse.models.fusion.sensor.user_model import UserModel
+from evifuse.models.fusion.stack import Stack
 from evifuse.models.fusion.states import States
+from evifuse.models.fusion.thresholds import Record, Thresholds
 from evifuse.models.fusion.trees import Trees
-from evifuse.models.fusion.view import Twins
 from evifuse.models.fusion.vote import Vote
 from evifuse.models.part import SensorPart
 
@@ -77,26 +85,45 @@ PARTS = {
         NeighbourEvidence, "count alpha gamma columns centre unit points labels least_doubt"
     ),
     # The default model.
-    "fusion.evidence": Part(LearnedEvidence, "reader calibration accuracy"),
+    "fusion.evidence": Part(LearnedEvidence, "reader calibration accuracy glitches"),
     "fusion.calibration": Part(Calibration, "known sharpness shares reliability"),
-    "fusion.measurements": Part(Measurements, "components monitor scorer"),
+    "fusion.measurements": Part(
+        Measurements, "normal mixture axes monitor extremes scorer feature_scale feature_reach"
+    ),
     "fusion.categories": Part(Categories, "levels scores common"),
-    "fusion.probabilities": Part(Probabilities, "order"),
+    "fusion.probabilities": Part(Probabilities, "order tolerance least gap_power"),
     "fusion.silent": Part(Silent, ""),
-    "fusion.components": Part(Components, "normal precision axes"),
     "fusion.normal_scores": Part(NormalScores, "knots scores"),
-    "fusion.health": Part(HealthMonitor, "whitening states mean scale usual span flat_is_broken"),
-    "fusion.wrapped": Part(UserModel, "estimator names means order"),
-    "fusion.duplicates": Part(Twins, "voice"),
-    "fusion.stack": Part(Centre, "vote states sources pool"),
-    "fusion.vote": Part(Vote, "pool prior check"),
+    "fusion.mixture": Part(Mixture, "centres shares loadings variance signal"),
+    "fusion.health": Part(
+        HealthMonitor,
+        "whitening states mean scale raw_states usual span flat_is_broken tolerance steepness "
+        "spread_cap between_states gap_power",
+    ),
+    "fusion.neighbourhoods": Part(Neighbourhoods, "centres precisions"),
+    "fusion.extremes": Part(Extremes, "origin scale centres aligned reach trusted"),
+    "fusion.scorer": Part(Scorer, "hidden output direct"),
+    "fusion.wrapped": Part(UserModel, "estimator names means order least"),
+    "fusion.fuser": Part(
+        Fuser, "owner least_plausibility events duplicates stack shares unlike_share fading"
+    ),
+    "fusion.events": Part(Events, "possible weights witness_odds event_odds doubt_odds most_trust"),
+    "fusion.duplicates": Part(Duplicates, "group disagreement tied_trust"),
+    "fusion.stack": Part(
+        Stack, "vote states check members gate pools prior shares unchecked doubt filled_gain"
+    ),
+    "fusion.vote": Part(Vote, "pool shares least_mean least_count full_health most_trust"),
+    "fusion.check": Part(Check, "weights expected_liars"),
+    "fusion.gate": Part(Gate, "weights"),
     "fusion.pool": Part(Pool, "weights bias"),
-    "fusion.states": Part(States, "axes centres shares labels"),
-    "fusion.factors": Part(Factors, "linear quadratic log_prior"),
-    "fusion.mlp": Part(Network, "first second last"),
-    "fusion.trees": Part(Trees, "feature cut gaps_right leaves"),
-    "fusion.thresholds": Part(Assurance, "trusted suspect"),
-    "fusion.record": Part(Record, "of_truth confidence wrong"),
+    "fusion.states": Part(States, "axes centres shares labels reliability tails"),
+    "fusion.factors": Part(Factors, "linear quadratic log_prior sharpness"),
+    "fusion.perceptron": Part(Perceptron, "first second last"),
+    "fusion.trees": Part(Trees, "feature cut gaps_right leaves reach trusted"),
+    "fusion.thresholds": Part(
+        Thresholds, "records record shares distrust_edges absence_edges trusted conflict own_risk"
+    ),
+    "fusion.record": Part(Record, "of_truth confidence errors caution"),
 }
 
 # The one learned attribute that a fitted estimator may lack: an array's columns have no names.
@@ -122,7 +149,7 @@ ESTIMATORS = {
     "fusion": Estimator(
         "FusionClassifier",
         "sensors joint evidence random_state",
-        f"{_SENSORS} n_rows_used_ twins_ feature_owner_ centre_ assurance_",
+        f"{_SENSORS} n_rows_used_ fuser_ thresholds_",
     ),
     "rdsrc": Estimator(
         "RDSRCClassifier",

@@ -1,31 +1,34 @@
 """The default model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from evifuse.belief import Mass
-from evifuse.evidence.health import without_glitches
-from evifuse.evidence.learned import LearnedEvidence, learn_sensor
-from evifuse.evidence.scorers import Folds
+from evifuse.evidence.calibration import most_probable
 from evifuse.models.assessment import Assessment, Reports
 from evifuse.models.base import SensorClassifier
-from evifuse.models.folds import inner_folds
-from evifuse.models.fusion.assurance import Assurance
-from evifuse.models.fusion.centre import Centre
-from evifuse.models.fusion.drills import Drills, rehearse
-from evifuse.models.fusion.kinds import evidence_kind
+from evifuse.models.folds import Folds, as_folds, inner_folds, stretches, with_margins
+from evifuse.models.fusion import tuning
+from evifuse.models.fusion.fuser import Fuser
 from evifuse.models.fusion.results import Decisions, Explanation
-from evifuse.models.fusion.view import Twins, View
+from evifuse.models.fusion.samples import simulate_faults
+from evifuse.models.fusion.sensor.evidence import (
+    LearnedEvidence,
+    Observation,
+    learn_sensor,
+    reports_of,
+)
+from evifuse.models.fusion.sensor.glitches import find_glitches
+from evifuse.models.fusion.sensor.kinds import evidence_kind
 from evifuse.models.inputs import feature_names
 from evifuse.models.sensors import SensorColumns
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.options import check_choice, check_positive
 from evifuse.runtime.threads import run_each
-
-MOST_ROWS = 50_000
 
 
 class FusionClassifier(SensorClassifier):
@@ -60,7 +63,7 @@ class FusionClassifier(SensorClassifier):
     """
 
     evidence_: list[LearnedEvidence]
-    _most_block_rows = 2048
+    _most_block_rows = 1984  # Rows a power of two apart would share the cache's sets.
 
     def __init__(
         self,
@@ -83,9 +86,7 @@ class FusionClassifier(SensorClassifier):
         """
         check_positive("coverage", coverage, most=1)
         seen = X if isinstance(X, Assessment) else self.assess(X)
-        sets: Bools = (
-            self.assurance_.sets(seen.proba, seen.health, coverage) | ~seen.decided[:, None]
-        )
+        sets: Bools = self.thresholds_.sets(seen, coverage) | ~seen.decided[:, None]
         return sets
 
     def decide(
@@ -111,7 +112,7 @@ class FusionClassifier(SensorClassifier):
         choice, reason = seen.choice, seen.reason
         if error_rate is not None:
             check_positive("error_rate", error_rate, most=1)
-            sure = self.assurance_.sure_enough(seen.proba, seen.health, error_rate)
+            sure = self.thresholds_.sure_enough(seen, error_rate)
             reason[seen.decided & ~sure] = "not sure enough"
         if costs is not None:
             costs = np.asarray(costs, float)
@@ -133,24 +134,33 @@ class FusionClassifier(SensorClassifier):
             contribution=np.concatenate([contribution for _, _, contribution in blocks]),
         )
 
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The most probable class of each row."""
+        return self.classes_.take(most_probable(self.predict_proba(X)))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The stack's probabilities, shape (rows, classes)."""
+        return np.concatenate(self._by_block(X, lambda rows: self.fuser_(self._report(rows)).proba))
+
     def fuse(self, reports: Reports) -> Assessment:
-        view = View.of(reports, self.feature_owner_)
-        mass, agreement = self._pooled(view)
-        proba, health = mass.pignistic(), view.health * agreement
-        conflict = view.conflict(proba.argmax(1))
-        return Assessment(self.classes_, proba, mass, conflict, health.T, view.unlike())
+        return self.fuser_.assess(reports, self.classes_)
 
     def sensor_summary(self) -> dict[str, dict[str, float]]:
-        """Each sensor's held-out accuracy alone, its reliability, and its exponent in the vote."""
-        voice = self.twins_.voice
-        weights = self.centre_.vote.pool.weights[voice] / np.bincount(voice)[voice]
+        """Each sensor's held-out accuracy alone, and its reliability.
+
+        `share` is its part of the evidence, which turns to ignorance when it is lost. `glitches`
+        counts its training readings that were left out.
+        """
         return {
             name: {
                 "accuracy": own.accuracy,
                 "reliability": own.calibration.reliability,
-                "weight": w,
+                "share": share,
+                "glitches": own.glitches,
             }
-            for name, own, w in zip(self.sensors_, self.evidence_, weights.tolist(), strict=True)
+            for name, own, share in zip(
+                self.sensors_, self.evidence_, self.fuser_.sensor_shares.tolist(), strict=True
+            )
         }
 
     def _check_settings(self) -> None:
@@ -164,78 +174,69 @@ class FusionClassifier(SensorClassifier):
 
     def _sample_size(self, columns: int, classes: int) -> float:
         sensors = len(self.sensors) if isinstance(self.sensors, Mapping) else columns
-        return min(max(20_000_000 // (columns + sensors * classes), 5_000), MOST_ROWS)
+        rows = tuning.MOST_CELLS // (columns + sensors * classes)
+        return min(max(rows, tuning.LEAST_ROWS), tuning.MOST_ROWS)
 
     def _fit(self, X: Floats, y: Ints, groups: Ints | None, rng: np.random.Generator) -> None:
         if unknown := (self.evidence or {}).keys() - self.sensors_.keys():
             raise ValueError(f"evidence names {min(unknown)!r}, which is not a sensor")
-        folds, self.n_rows_used_ = inner_folds(y, groups, 3, rng), len(y)
-        centre_rng, *sensor_rngs = rng.spawn(1 + len(self.sensors_))
+        folds, self.n_rows_used_ = _folds(y, groups, rng), len(y)
+        fuser_rng, *sensor_rngs = rng.spawn(1 + len(self.sensors_))
         readings = [X[:, columns] for columns in self.sensors_.values()]
         jobs = list(zip(self.sensors_, readings, sensor_rngs, strict=True))
-        learned = run_each(lambda job: self._learn(*job, y, folds), jobs)
-        evidence, contour, health, features = zip(*learned, strict=True)
-        self.twins_ = Twins.find(readings, list(features), np.array(health), y)
-        self.feature_owner_ = np.repeat(
-            np.arange(len(features)), [len(own) * bool(self.joint) for own in features]
+        learned = run_each(lambda job: self._learn(*job, y, groups, folds), jobs)
+        evidence, copies = zip(*learned, strict=True)
+        shares = self._class_counts / self._class_counts.sum()
+        self.fuser_, self.thresholds_ = Fuser.fit(
+            readings, copies, y, folds, shares, bool(self.joint), fuser_rng
         )
-        stacked = np.concatenate(features)[: len(self.feature_owner_)]
-        bank = View(np.array(contour), np.array(health), stacked, self.feature_owner_)
-        drills = Drills(self.twins_.merge(bank), y)
-        self.centre_, trial = Centre.fit(drills, folds, bool(self.joint), centre_rng)
-        trust = (trial.health * trial.outcome.agreement)[self.twins_.voice]
-        self.assurance_ = Assurance.of(trial.outcome.proba.T, trust.T, trial.y, trial.untouched)
         self.evidence_ = list(evidence)
 
     def _learn(
-        self, sensor: str, readings: Floats, rng: np.random.Generator, y: Ints, folds: Folds
-    ) -> tuple[LearnedEvidence, Floats, Floats, Floats]:
-        """One sensor's part of the model, and what it says in the drills."""
+        self,
+        sensor: str,
+        readings: Floats,
+        rng: np.random.Generator,
+        y: Ints,
+        groups: Ints | None,
+        folds: Folds,
+    ) -> tuple[LearnedEvidence, list[Observation]]:
+        """One sensor's part of the model, and what it says of the rows under each fault."""
         columns, every_name = self.sensors_[sensor], feature_names(self)
         names, chosen = [every_name[j] for j in columns], (self.evidence or {}).get(sensor)
-        is_text = not self.categories_.keys().isdisjoint(columns)
+        is_text, glitches = not self.categories_.keys().isdisjoint(columns), 0
         try:
             kind = evidence_kind(chosen, names, readings, is_text, self.frame_.labels)
             if not isinstance(kind, str | list):
-                readings = without_glitches(readings, y)
+                wild = find_glitches(readings, y)
+                readings, glitches = np.where(wild, np.nan, readings), int(wild.sum())
             given = names if hasattr(self, "feature_names_in_") else None
-            part, held_out = learn_sensor(kind, readings, given, y, folds, self.frame_, rng)
+            if not (present := np.isfinite(readings).any(1)).all() and present.any():
+                # The folds of all rows might hold out every row of this sensor at once.
+                folds = _folds(y[present], None if groups is None else groups[present], rng)
+            part, healthy = learn_sensor(kind, readings, given, y, folds, self.frame_, rng)
         except ValueError as error:
             raise ValueError(f"sensor {sensor!r}: {error}") from error
-        return part, *rehearse(part, readings, held_out, self.frame_, rng)
+        part = replace(part, glitches=glitches)
+        return part, simulate_faults(part, readings, healthy, self.frame_, rng)
 
     def _report(self, X: Floats, evidence: Any = None) -> Reports:
         seen = [
             part.observe(readings, self.frame_)
             for part, readings in zip(self.evidence_, self._by_sensor(X), strict=True)
         ]
-        masses, health, features = zip(*seen, strict=True)
-        joint = np.concatenate(features).T if len(self.feature_owner_) else None
-        return Reports(Mass.stack(masses, axis=1), np.array(health).T, joint)
-
-    def _pooled(self, view: View) -> tuple[Mass, Floats]:
-        """The fused mass, and each sensor's agreement with the rest.
-
-        The mass is the least committed one on the singletons and the frame whose pignistic is the
-        pooled probability. It fades to ignorance as the last healthy sensor does.
-        """
-        proba, agreement = self.centre_(self.twins_.merge(view))
-        masses = np.empty((len(proba) + 1, proba.shape[1]))
-        np.subtract(proba, proba.min(0), out=masses[:-1])
-        masses[:-1] *= np.minimum(4 * view.health.max(0), 1)
-        masses[-1] = np.maximum(1 - masses[:-1].sum(0), 0)
-        mass = Mass.from_singletons(self.frame_, masses.T, check=False)
-        return mass, agreement[self.twins_.voice]
+        return reports_of(seen, len(self.fuser_.owner) > 0)
 
     def _combine(self, reports: Reports) -> Mass:
-        return self._pooled(View.of(reports, self.feature_owner_))[0]
+        return self.fuse(reports).mass
 
     def _explain(self, X: Floats) -> tuple[Assessment, Ints, Floats]:
         reports = self._report(X)
-        seen, view = self.fuse(reports), View.of(reports, self.feature_owner_)
+        seen = self.fuse(reports)
         contribution = np.zeros(seen.health.shape)
-        for s in np.flatnonzero(view.health.any(1)):
-            proba = self._pooled(view.without(int(s)))[0].pignistic()
+        for s in np.flatnonzero(reports.health.any(0)):
+            health = reports.health * (np.arange(len(self.sensors_)) != s)
+            proba = self.fuser_(replace(reports, health=health)).proba
             contribution[:, s] = seen.confidence - proba[np.arange(len(X)), seen.choice]
         beliefs = reports.masses.class_plausibilities()
         known = np.array([part.calibration.known for part in self.evidence_])
@@ -245,3 +246,9 @@ class FusionClassifier(SensorClassifier):
     def _labels(self, choice: Ints) -> Any:
         """The classes at these indices; one past the last is None."""
         return np.fromiter([*self.frame_, None], object)[choice]
+
+
+def _folds(y: Ints, groups: Ints | None, rng: np.random.Generator) -> Folds:
+    if groups is not None:
+        return inner_folds(y, groups, tuning.FOLDS, rng)
+    return with_margins(as_folds(stretches(y, tuning.FOLDS * tuning.TURNS) % tuning.FOLDS), y)

@@ -15,13 +15,12 @@ import numpy as np
 
 from evifuse.evidence.calibration import softmax
 from evifuse.evidence.statistics import ClassMoments
-from evifuse.models.fusion.drills import Drills
-from evifuse.models.fusion.view import View
-from evifuse.runtime.arrays import Floats, Ints
-from evifuse.runtime.jit import kernel
+from evifuse.models.fusion import tuning
+from evifuse.models.fusion.batch import SensorBatch
+from evifuse.models.fusion.layers import as_layer, forward
+from evifuse.runtime.arrays import Floats, Ints, Singles
+from evifuse.runtime.jit import ordered_kernel
 from evifuse.runtime.shapes import check_shapes
-
-_FACTORS, _ROUNDS = 12, 20
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,7 @@ class Factors:
     linear: Floats
     quadratic: Floats
     log_prior: Floats
+    sharpness: float = tuning.FACTOR_SHARPNESS
 
     def __post_init__(self) -> None:
         check_shapes(
@@ -38,14 +38,12 @@ class Factors:
         )
 
     @classmethod
-    def fit(cls, drills: Drills, rows: Ints, rng: np.random.Generator) -> Self:
-        bank, y, classes = drills.bank, drills.y[rows], drills.bank.contour.shape[1]
-        present = (bank.health[:, rows] > 0)[bank.owner]
-        features = np.where(present, bank.features[:, rows], np.nan).astype(float)
-        means = ClassMoments.of(features.T, y, classes).centres.T
+    def fit(cls, batch: SensorBatch, y: Ints, prior: Floats, rng: np.random.Generator) -> Self:
+        features = np.where((batch.health > 0)[batch.owner], batch.features, np.nan).astype(float)
+        means = ClassMoments.of(features.T, y, len(prior)).centres.T
         residuals = np.nan_to_num(features - means[:, y])
         covariance = residuals @ residuals.T / len(y) + (0.003 + 2 / len(y)) * np.eye(len(means))
-        blocks = [slice(*ends) for ends in pairwise(np.cumsum([0, *np.bincount(bank.owner)]))]
+        blocks = [slice(*ends) for ends in pairwise(np.cumsum([0, *np.bincount(batch.owner)]))]
         loadings, precisions = _factorise(covariance, blocks, rng)
         terms = np.hstack([means, loadings])
         weighted = _times_blocks(precisions, blocks, terms)
@@ -53,31 +51,30 @@ class Factors:
         for s, own in enumerate(blocks):
             quadratic[:, :-1, s] = weighted[own].T @ loadings[own]
             quadratic[:, -1, s] = (weighted[own] * terms[own]).sum(0)
-        return cls(weighted.T.copy(), quadratic, np.log(np.bincount(y, minlength=classes) + 0.5))
+        return cls(weighted.T.copy(), quadratic, np.log(prior))
 
-    def __call__(self, view: View) -> Floats:
+    def __call__(self, batch: SensorBatch) -> Floats:
         """Class probabilities, shape (classes, rows)."""
         terms, width, sensors = self.quadratic.shape
         if terms != len(self.log_prior) + width - 1:
             raise ValueError("the factors do not match the classes")
-        weight = view.health**2
-        linear = self.linear @ (view.features * weight[view.owner])
-        quadratic = (self.quadratic.reshape(-1, sensors) @ weight).reshape(terms, width, -1)
+        weight = (batch.health**2).astype(np.float32)
+        linear = forward([as_layer(self.linear)], batch.features * weight[batch.owner])
+        quadratic = forward([as_layer(self.quadratic.reshape(-1, sensors))], weight)
         scores = np.empty((len(self.log_prior), weight.shape[1]))
-        _log_likelihoods(linear, quadratic, scores)
-        # Real readings are not Gaussian, and the full likelihood would be far too sure.
-        return softmax(0.5 * scores.T + self.log_prior).T
+        _log_likelihoods(linear, quadratic.reshape(terms, width, -1), scores)
+        return softmax(self.sharpness * scores.T + self.log_prior).T
 
 
 def _factorise(
     covariance: Floats, blocks: list[slice], rng: np.random.Generator
 ) -> tuple[Floats, list[Floats]]:
     """Factor analysis by expectation-maximisation, with a full noise covariance for each sensor."""
-    count = min(_FACTORS, len(covariance) // 2 + 1)
+    count = min(tuning.FACTORS, len(covariance) // 2 + 1)
     basis = np.linalg.qr(covariance @ (covariance @ rng.normal(size=(len(covariance), count))))[0]
     loadings = 0.7 * basis @ np.linalg.cholesky(basis.T @ covariance @ basis)
     precisions = [np.linalg.inv(covariance[own, own]).astype(float) for own in blocks]
-    for _ in range(_ROUNDS):
+    for _ in range(tuning.FACTOR_ROUNDS):
         weighted = _times_blocks(precisions, blocks, loadings)
         doubt = np.linalg.inv(np.eye(count) + loadings.T @ weighted)
         regression = weighted @ doubt
@@ -92,8 +89,8 @@ def _times_blocks(precisions: list[Floats], blocks: list[slice], matrix: Floats)
     return np.vstack([p @ matrix[own] for p, own in zip(precisions, blocks, strict=True)])
 
 
-@kernel
-def _log_likelihoods(linear: Floats, quadratic: Floats, out: Floats) -> None:
+@ordered_kernel
+def _log_likelihoods(linear: Singles, quadratic: Singles, out: Floats) -> None:
     """Gaussian elimination on all rows at once, in place in `quadratic`."""
     classes, rows = out.shape
     factors = len(linear) - classes
@@ -103,11 +100,11 @@ def _log_likelihoods(linear: Floats, quadratic: Floats, out: Floats) -> None:
         for i in range(factors):
             for r in range(rows):
                 quadratic[k, i, r] -= linear[classes + i, r]
-    inverse, share = np.empty(rows), np.empty(rows)
+    inverse, share = np.empty(rows, np.float32), np.empty(rows, np.float32)
     for i in range(factors):
         pivot = quadratic[classes + i]
         for r in range(rows):
-            inverse[r] = 1.0 / (pivot[i, r] + 1.0)
+            inverse[r] = np.float32(1) / (pivot[i, r] + np.float32(1))
         for k in range(classes + factors):
             if classes <= k <= classes + i:
                 continue

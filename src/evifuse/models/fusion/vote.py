@@ -1,4 +1,11 @@
-"""The sensors' vote: their discounted masses multiplied, after each is checked against the rest."""
+"""The sensors' vote: their masses multiplied, each allowing that its sensor may be wrong.
+
+A sensor of health h that gives the plausibility pl to a class multiplies it by
+
+    h pl + (1 - h) E[pl]
+
+where the mean is over the classes' shares: a wrong sensor says a rare thing only rarely.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,100 +13,98 @@ from typing import Self
 import numpy as np
 
 from evifuse.evidence.calibration import softmax
-from evifuse.evidence.decay import decay
+from evifuse.models.fusion import tuning
+from evifuse.models.fusion.batch import SensorBatch
 from evifuse.models.fusion.pooling import Pool
-from evifuse.models.fusion.view import View
-from evifuse.runtime.arrays import Bools, Floats, Ints
-from evifuse.runtime.jit import kernel
+from evifuse.runtime.arrays import Floats, Ints, Singles
+from evifuse.runtime.jit import ordered_kernel
 from evifuse.runtime.shapes import check_shapes
-
-_EXPECTED_LIARS = 0.1
 
 
 @dataclass(frozen=True)
 class Vote:
-    """`pool` weighs the sensors. `check` turns their fit to the rest into the odds of honesty."""
+    """`pool` has each sensor's exponent, and `shares` are the classes' in the real rows.
+
+    The mean plausibility is at least `least_mean`. With 1, the rule is Shafer's discounting. The
+    exponents of the sensors present are scaled up to a sum of `least_count`, if they fall short.
+    """
 
     pool: Pool
-    prior: Floats
-    check: Floats
+    shares: Floats
+    least_mean: float = 0.0
+    least_count: float = 1.0
+    full_health: float = tuning.FULL_HEALTH
+    most_trust: float = tuning.MOST_TRUST
 
     def __post_init__(self) -> None:
-        check_shapes(self, prior="classes", check="fits")
+        check_shapes(self, shares="classes")
 
     @classmethod
-    def fit(
-        cls, view: View, y: Ints, state_fit: Floats | None, lying: Bools, real_rows: int
-    ) -> Self:
-        """Fit on held-out drills, in which the sensors marked `lying` speak of another row."""
-        prior = np.bincount(y, minlength=view.contour.shape[1]).astype(float) + 0.5
-        prior /= prior.sum()
-        logs = _discounted_logs(view.contour, view.health)
-        pool = Pool.fit(logs, y, len(logs) ** -0.5, np.log(prior), real_rows)
-        cells = np.flatnonzero(view.health > 0.5)[:: 1 + view.health.size // 30_000]
-        fits = cls(pool, prior, np.ones(0))._fits(view, state_fit)
-        if not lying.ravel()[cells].any():
-            return cls(pool, prior, np.zeros(len(fits)))
-        fits = fits.reshape(len(fits), -1)[:, cells]
-        odds = np.log([1 - _EXPECTED_LIARS, _EXPECTED_LIARS])
-        against = np.stack([fits, 0 * fits], axis=1)
-        check = Pool.fit(against, lying.ravel()[cells].astype(np.int64), 0.5, odds, real_rows)
-        return cls(pool, prior, check.weights)
+    def fit(cls, batch: SensorBatch, y: Ints, shares: Floats, prior: Floats, size: int) -> Self:
+        """Fit on samples of `size` real rows, whose classes were drawn by `prior`."""
+        logs = cls(Pool(np.ones(len(batch.health)), prior), shares)._logs(batch)
+        return cls(Pool.fit(logs, y, len(logs) ** -0.5, np.log(prior), size), shares)
 
-    def __call__(self, view: View, state_fit: Floats | None) -> tuple[Floats, Floats]:
-        """Class probabilities (classes, rows), and each sensor's agreement (sensors, rows).
+    def __call__(self, batch: SensorBatch) -> Floats:
+        """Class probabilities, shape (classes, rows)."""
+        bias = self.pool.bias[:, None]
+        scores = self.pool.scores(self._logs(batch)) - bias
+        # Exponents under 1 allow for sensors that repeat each other, which a lone one does not.
+        counted = self.pool.weights @ batch.health
+        scores *= np.maximum(self.least_count * batch.health.max(0) / (counted + 1e-2), 1)
+        return softmax((scores + bias).T).T
 
-        Agreement is the probability that the sensor is honest, over what it was before the check,
-        and at most 1. It multiplies the sensor's own health.
-        """
-        fits = self._fits(view, state_fit)
-        ratio = np.exp(self.check @ fits.reshape(len(fits), -1)).reshape(view.health.shape)
-        agreement = np.minimum(ratio / (_EXPECTED_LIARS + (1 - _EXPECTED_LIARS) * ratio), 1)
-        scores = self.pool.scores(_discounted_logs(view.contour, view.health * agreement))
-        return softmax(scores.T).T, agreement
-
-    def _fits(self, view: View, state_fit: Floats | None) -> Floats:
-        """The log of how much likelier each report is given the other sensors than alone."""
-        if view.contour.shape[:2] != (len(self.pool.weights), len(self.prior)):
-            raise ValueError("the vote does not match the sensors and classes")
-        logs = _discounted_logs(view.contour, view.health)
-        fits = np.empty((1 + (state_fit is not None), *view.health.shape))
+    def fit_to_others(self, batch: SensorBatch) -> Floats:
+        """How much likelier each report is given the other sensors than alone."""
+        logs, fit = self._logs(batch), np.empty(batch.health.shape)
+        scores = self.pool.scores(logs)
+        scores -= scores.max(0)
+        logs *= -self.pool.weights.astype(np.float32)[:, None, None]
+        logs += np.maximum(scores, -60).astype(np.float32)
         _fit_to_others(
-            view.contour, logs, self.pool.scores(logs), self.pool.weights, self.prior, fits[0]
+            batch.contour, np.exp(np.minimum(logs, 60, out=logs), out=logs), self.shares, fit
         )
-        if state_fit is not None:
-            fits[1] = state_fit
-        return np.log(fits + 1e-4)
+        return fit
+
+    def _logs(self, batch: SensorBatch) -> Singles:
+        if batch.contour.shape[:2] != (len(self.pool.weights), len(self.shares)):
+            raise ValueError("the vote does not match the sensors and classes")
+        factors = np.empty_like(batch.contour)
+        trust = np.minimum(batch.health / self.full_health, self.most_trust)
+        _discount(batch.contour, trust.astype(np.float32), self.shares, self.least_mean, factors)
+        return np.log(factors, out=factors)
 
 
-def _discounted_logs(contour: Floats, reliability: Floats) -> Floats:
-    """Discounting by r turns a plausibility pl into 1 - r (1 - pl)."""
-    logs = contour - 1
-    logs *= reliability[:, None]
-    logs += 1
-    return np.log(logs, out=logs)
-
-
-@kernel
-def _fit_to_others(
-    contour: Floats, logs: Floats, scores: Floats, weights: Floats, prior: Floats, out: Floats
-) -> None:
+@ordered_kernel
+def _discount(contour: Singles, trust: Singles, shares: Floats, least: float, out: Singles) -> None:
     sensors, classes, rows = contour.shape
-    work = np.empty((4, rows))
-    top, given, total, alone = work[0], work[1], work[2], work[3]
+    slope, one = np.empty(rows, np.float32), np.float32(1)
     for s in range(sensors):
-        weight = weights[s]
-        work.fill(0.0)
-        top.fill(-np.inf)
+        slope.fill(0)
         for k in range(classes):
+            share = np.float32(shares[k])
             for r in range(rows):
-                top[r] = max(top[r], scores[k, r] - weight * logs[s, k, r])
-        for k in range(classes):
-            share = prior[k]
-            for r in range(rows):
-                others = decay(max(top[r] - scores[k, r] + weight * logs[s, k, r], 0.0))
-                given[r] += others * contour[s, k, r]
-                total[r] += others
-                alone[r] += share * contour[s, k, r]
+                slope[r] += share * contour[s, k, r]
         for r in range(rows):
-            out[s, r] = given[r] / (total[r] * alone[r])
+            slope[r] = trust[s, r] / max(slope[r], np.float32(least))
+        for k in range(classes):
+            for r in range(rows):
+                out[s, k, r] = slope[r] * contour[s, k, r] + (one - trust[s, r])
+
+
+@ordered_kernel
+def _fit_to_others(contour: Singles, others: Singles, shares: Floats, out: Floats) -> None:
+    """`others` are the class probabilities without each sensor, up to a factor."""
+    sensors, classes, rows = contour.shape
+    work = np.empty((3, rows), np.float32)
+    given, total, alone = work[0], work[1], work[2]
+    for s in range(sensors):
+        work.fill(0)
+        for k in range(classes):
+            share, own, rest = np.float32(shares[k]), contour[s, k], others[s, k]
+            for r in range(rows):
+                given[r] += rest[r] * own[r]
+                total[r] += rest[r]
+                alone[r] += share * own[r]
+        for r in range(rows):
+            out[s, r] = given[r] / total[r] / alone[r]

@@ -4,6 +4,7 @@ from math import log
 from typing import Any
 
 from evifuse.io.model_files.archive import Arrays
+from evifuse.io.model_files.migrations import fusion_1
 from evifuse.io.model_files.migrations.fingerprint_1 import with_fingerprints
 from evifuse.io.model_files.migrations.nodes import Rule, as_estimator, as_part, rewrite
 
@@ -27,28 +28,7 @@ RULES: dict[str, Rule] = {
     "SensorStatistics": as_part("dset.sensor_statistics"),
     "Memberships": as_part("rdsrc.memberships", falloff=2.0),
     "NeighbourEvidence": as_part("eknn.evidence", least_doubt=1e-12),
-    # The default model.
-    "FusionClassifier": as_estimator("fusion"),
-    "LearnedEvidence": as_part("fusion.evidence"),
-    "Calibration": as_part("fusion.calibration"),
-    "Measurements": as_part("fusion.measurements"),
-    "Categories": as_part("fusion.categories"),
-    "Probabilities": as_part("fusion.probabilities"),
-    "Silent": as_part("fusion.silent"),
-    "Components": as_part("fusion.components"),
-    "NormalScores": as_part("fusion.normal_scores"),
-    "HealthMonitor": as_part("fusion.health"),
-    "UserModel": as_part("fusion.wrapped"),
-    "Twins": as_part("fusion.duplicates"),
-    "Centre": as_part("fusion.stack"),
-    "Vote": as_part("fusion.vote"),
-    "Pool": as_part("fusion.pool"),
-    "States": as_part("fusion.states"),
-    "Factors": as_part("fusion.factors"),
-    "Network": as_part("fusion.mlp"),
-    "Trees": as_part("fusion.trees"),
-    "Assurance": as_part("fusion.thresholds"),
-    "Record": as_part("fusion.record"),
+    **fusion_1.RULES,
 }
 
 

@@ -1,4 +1,4 @@
-"""Class scores from one sensor's measurements, with held-out scores to calibrate them on."""
+"""A user's own classifier as the scorer of one sensor."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,46 +7,10 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
-from evifuse.evidence.elm import HiddenLayer, Machine, RidgeSums
+from evifuse.models.folds import Folds
+from evifuse.models.fusion import tuning
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.shapes import check_shapes
-
-Folds = list[tuple[Ints, Ints]]
-_PENALTIES = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1)  # Per row.
-_LEAST_NODES, _MOST_NODES = 64, 320
-_LEAST_PROBABILITY = 1e-4
-
-
-def fit_machine(
-    components: Floats, y: Ints, folds: Folds, rng: np.random.Generator
-) -> tuple[Machine, Floats]:
-    """A ridge ELM on principal components, with its penalty chosen on the held-out rows."""
-    n_classes, layer = int(y.max()) + 1, _draw_layer(components, rng)
-    parts = [RidgeSums.of(layer, components[held], y[held], n_classes) for _, held in folds]
-    whole = sum(parts[1:], parts[0])
-    scores = np.empty((len(_PENALTIES), n_classes, len(y)))
-    for part, (_, held) in zip(parts, folds, strict=True):
-        rest = RidgeSums(whole.gram - part.gram, whole.cross - part.cross)
-        outputs = np.concatenate([rest.output(penalty * len(y)) for penalty in _PENALTIES])
-        scores[:, :, held] = (outputs @ layer(components[held])).reshape(*scores.shape[:2], -1)
-    best = ((scores - (y == np.arange(n_classes)[:, None])) ** 2).sum((1, 2)).argmin()
-    return Machine(layer, whole.output(_PENALTIES[best] * len(y)), 1.0), scores[best].T
-
-
-def _draw_layer(components: Floats, rng: np.random.Generator) -> HiddenLayer:
-    """Rectifiers that bend at training rows, and one for each component that stays linear."""
-    width = components.shape[1]
-    # Halfway to whitening: weak components get a say without being blown up to the strong ones.
-    scale = (components.var(0) + 0.02) ** -0.25
-    scale /= np.sqrt((components * scale).var(0).sum() + 1e-9)
-    slopes = rng.normal(size=(min(_MOST_NODES, _LEAST_NODES + 12 * width), width)) * (
-        1.0 if width > 2 else 2.5
-    )
-    bends = components[rng.integers(len(components), size=len(slopes))] * scale
-    weights = np.zeros((len(slopes) + width + 1, width + 2))
-    weights[:-1, :width] = np.vstack([slopes, np.sqrt(width) * np.eye(width)])
-    weights[:-1, width] = np.r_[-(slopes * bends).sum(1), np.full(width, 10.0)]
-    return HiddenLayer("relu", np.zeros(width), scale, weights)
 
 
 @dataclass(frozen=True)
@@ -61,17 +25,19 @@ class UserModel:
     names: list[str] | None
     means: Floats
     order: Ints
+    least: float = tuning.LEAST_PROBABILITY
 
     def __post_init__(self) -> None:
         check_shapes(self, means="columns", order="known")
 
-    def scores(self, readings: Floats) -> Floats:
+    def __call__(self, readings: Floats) -> Floats:
+        """Scores of shape (known classes, rows)."""
         present = ~np.isnan(readings).all(1)
         scores = np.zeros((len(readings), len(self.order)))
         if present.any():
             table = as_table(readings[present], self.means, self.names)
-            scores[present] = raw_scores(self.estimator, table)[:, self.order]
-        return scores
+            scores[present] = raw_scores(self.estimator, table, self.least)[:, self.order]
+        return scores.T
 
 
 def fit_user_model(
@@ -82,7 +48,7 @@ def fit_user_model(
     classes: list[Any],
     folds: Folds,
 ) -> tuple[UserModel, Floats]:
-    """Fit a clone, or take a frozen estimator as it is. Scores have a column per known class."""
+    """Fit a clone, or take a frozen estimator as it is. Scores have a row per known class."""
     means = np.nansum(readings, 0) / np.maximum((~np.isnan(readings)).sum(0), 1)
     frozen = isinstance(estimator, FrozenEstimator)
     if frozen:
@@ -96,15 +62,15 @@ def fit_user_model(
     order = frame_order(positions)
     model = UserModel(final, names, means, order)
     if frozen:
-        return model, model.scores(readings)
+        return model, model(readings)
     held_out = np.zeros((len(readings), len(final.classes_)))
     for train, held in folds:
         if len(held) and len(np.unique(labels[train])) > 1:
             fold = fitted(train)
-            scores = raw_scores(fold, as_table(readings[held], means, names))
+            scores = raw_scores(fold, as_table(readings[held], means, names), model.least)
             held_out[held] = scores.min(1, keepdims=True)
             held_out[np.ix_(held, match_classes(fold.classes_, list(final.classes_)))] = scores
-    return model, held_out[:, order]
+    return model, held_out.T[order]
 
 
 def _names_expected(estimator: Any, names: list[str] | None, width: int) -> list[str] | None:
@@ -149,13 +115,9 @@ def frame_order(positions: Ints) -> Ints:
     return np.argsort(positions)[(positions < 0).sum() :]
 
 
-def log_probabilities(probabilities: Floats) -> Floats:
-    return np.log(probabilities + _LEAST_PROBABILITY)
-
-
-def raw_scores(estimator: Any, table: Any) -> Floats:
+def raw_scores(estimator: Any, table: Any, least: float) -> Floats:
     if hasattr(estimator, "predict_proba"):
-        return log_probabilities(np.asarray(estimator.predict_proba(table), float))
+        return np.asarray(np.log(estimator.predict_proba(table) + least), float)
     if hasattr(estimator, "decision_function"):
         scores = np.asarray(estimator.decision_function(table), float)
         return scores if scores.ndim == 2 else np.column_stack([-scores, scores]) / 2

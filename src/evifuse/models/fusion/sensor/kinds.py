@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_regressor
 
-from evifuse.evidence.scorers import class_name
+from evifuse.models.fusion import tuning
+from evifuse.models.fusion.sensor.user_model import class_name
 from evifuse.runtime.arrays import Floats
 
 
@@ -50,4 +51,4 @@ def _class_of(column: str, labels: set[str]) -> str:
 def _sum_to_one(readings: Floats) -> bool:
     """Whether nearly all of the complete rows do. A row with a gap shows nothing either way."""
     totals = readings.sum(1)
-    return bool((abs(totals - 1) <= 0.05).sum() > 0.9 * np.isfinite(totals).sum())
+    return bool((abs(totals - 1) <= tuning.SUM_TOLERANCE).sum() > 0.9 * np.isfinite(totals).sum())

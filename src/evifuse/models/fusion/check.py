@@ -1,0 +1,54 @@
+"""Each sensor is checked against the rest."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from evifuse.models.fusion import tuning
+from evifuse.models.fusion.batch import SensorBatch
+from evifuse.models.fusion.pooling import Pool
+from evifuse.models.fusion.states import States
+from evifuse.models.fusion.vote import Vote
+from evifuse.runtime.arrays import Bools, Floats, Ints
+from evifuse.runtime.shapes import check_shapes
+
+
+def log_fits(batch: SensorBatch, vote: Vote, states: States | None) -> Floats:
+    """By each judge, the log of how much likelier each report is given the others than alone."""
+    fits = [judge.fit_to_others(batch) for judge in (vote, states) if judge]
+    return np.log(np.array(fits) + 1e-4)
+
+
+@dataclass(frozen=True)
+class Check:
+    """`weights` turn the judges' `log_fits` into the log odds of honesty, beyond the prior."""
+
+    weights: Floats
+    expected_liars: float = tuning.EXPECTED_LIARS
+
+    def __post_init__(self) -> None:
+        check_shapes(self, weights="judges")
+
+    @classmethod
+    def fit(cls, fits: Floats, health: Floats, swapped: Bools, size: int) -> Self:
+        """Fit on held-out samples of `size` rows, where `swapped` sensors tell of another row."""
+        cells = np.flatnonzero(health > tuning.TRUSTED)[
+            :: 1 + health.size // (2 * tuning.POOL_ROWS)
+        ]
+        lying: Ints = swapped.ravel()[cells].astype(np.int64)
+        if not lying.any():
+            return cls(np.zeros(len(fits)))
+        fits = fits.reshape(len(fits), -1)[:, cells]
+        odds = np.log([1 - tuning.EXPECTED_LIARS, tuning.EXPECTED_LIARS])
+        return cls(Pool.fit(np.stack([fits, 0 * fits], axis=1), lying, 0.5, odds, size).weights)
+
+    def __call__(self, fits: Floats) -> tuple[Floats, Floats]:
+        """Each sensor's log odds, and its agreement, which multiplies its own health.
+
+        Agreement is the probability that the sensor is honest, over what it was before the check,
+        and at most 1.
+        """
+        odds = (self.weights @ fits.reshape(len(fits), -1)).reshape(fits.shape[1:])
+        ratio = np.exp(np.minimum(odds, 0))
+        return odds, ratio / (self.expected_liars + (1 - self.expected_liars) * ratio)

@@ -1,0 +1,110 @@
+"""One sensor's part of the default model: a reader, and a calibration of its held-out scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+
+from evifuse.belief import Frame, Mass
+from evifuse.models.assessment import Reports
+from evifuse.models.folds import Folds
+from evifuse.models.fusion.sensor.calibration import Calibration
+from evifuse.models.fusion.sensor.measurements import Measurements
+from evifuse.models.fusion.sensor.readers import Categories, Probabilities, Silent
+from evifuse.models.fusion.sensor.user_model import fit_user_model, frame_order, match_classes
+from evifuse.runtime.arrays import Bools, Floats, Ints, Singles
+
+Reader = Measurements | Categories | Probabilities | Silent
+
+
+class Observation(NamedTuple):
+    """A broken sensor's mass is vacuous, unless its reading is off scale the way a class lies."""
+
+    mass: Mass  # (rows,)
+    health: Floats  # (rows,)
+    features: Singles  # (features + 1, rows), as in a `Reading`
+
+
+@dataclass(frozen=True)
+class LearnedEvidence:
+    """`accuracy` is the sensor's own on held-out rows. `glitches` were left out of training."""
+
+    reader: Reader
+    calibration: Calibration
+    accuracy: float
+    glitches: int = 0
+
+    def observe(
+        self, readings: Floats, frame: Frame, held_out: Floats | None = None
+    ) -> Observation:
+        logits, health, features, speaks = self.reader.read(
+            readings, self.calibration.sharpness, held_out
+        )
+        return Observation(self.calibration.mass(logits, speaks, frame), health, features)
+
+    def report(self, readings: Floats, frame: Frame) -> tuple[Mass, Floats]:
+        return self.observe(readings, frame)[:2]
+
+
+def reports_of(seen: Sequence[Observation], joint: bool) -> Reports:
+    """What all the sensors observed. Only a joint model takes their features."""
+    masses, health, features = zip(*seen, strict=True)
+    stacked = np.concatenate(features).T if joint else None
+    return Reports(Mass.stack(masses, axis=1), np.array(health).T, stacked)
+
+
+def learn_sensor(
+    kind: Any,
+    readings: Floats,
+    names: list[str] | None,
+    y: Ints,
+    folds: Folds,
+    frame: Frame,
+    rng: np.random.Generator,
+) -> tuple[LearnedEvidence, Observation]:
+    """Fit one sensor, and return it with what it said of each row while that was held out.
+
+    `kind` is None for measurements, "categorical", a list with the class of each column of
+    probabilities, or a scikit-learn classifier. `folds` cover the rows in which it is present.
+    """
+    present = np.isfinite(readings).sum(1) > 0
+    own_y = y[present]
+    reader, scores, known = _fit_reader(kind, readings[present], names, own_y, folds, frame, rng)
+    right = np.flatnonzero(known)[scores.argmax(0)] == own_y
+    accuracy = float(right.sum() / max(len(right), 1))
+    evidence = LearnedEvidence(reader, Calibration.fit(scores, own_y, known), accuracy)
+    every_row = np.zeros((len(scores), len(y)))
+    every_row[:, present] = scores
+    return evidence, evidence.observe(readings, frame, every_row)
+
+
+def _fit_reader(
+    kind: Any,
+    readings: Floats,
+    names: list[str] | None,
+    y: Ints,
+    folds: Folds,
+    frame: Frame,
+    rng: np.random.Generator,
+) -> tuple[Reader, Floats, Bools]:
+    classes, positions = list(frame), np.arange(len(frame))
+    if isinstance(kind, list):
+        found = match_classes(kind, classes)
+        reader = Probabilities(frame_order(found))
+        reading = reader.read(readings, 1.0)
+        if np.mean(reading.speaks if len(y) else 1) < 0.5:
+            raise ValueError("most of its rows are not probabilities that sum to 1")
+        return reader, reading.logits.astype(float), np.isin(positions, found)
+    if not len(y) or not (np.fmax.reduce(readings) > np.fmin.reduce(readings)).any():
+        return Silent(), np.zeros((1, len(y))), positions == 0
+    # A classifier cannot be fitted to a sensor that is only ever present in one class.
+    lone_class = y.min() == y.max() and not isinstance(kind, str | FrozenEstimator)
+    if kind is None or lone_class:
+        return *Measurements.fit(readings, y, np.unique(y), folds, rng), np.isin(positions, y)
+    if isinstance(kind, str):
+        return *Categories.fit(readings, y, folds), np.isin(positions, y)
+    user = fit_user_model(kind, readings, names, np.array(classes)[y], classes, folds)
+    known = np.isin(positions, match_classes(user[0].estimator.classes_, classes))
+    return *Measurements.fit(readings, y, np.flatnonzero(known), folds, rng, user), known

@@ -1,0 +1,78 @@
+"""Readings that are off scale the way some state of training lies, as in a stronger event."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from evifuse.evidence.statistics import ClassMoments
+from evifuse.models.fusion import tuning
+from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.shapes import check_shapes
+
+
+@dataclass(frozen=True)
+class Extremes:
+    """A cone from the usual reading through each typical state.
+
+    A reading is in a cone if its cosine to the state's centre is at least `aligned`. It is off
+    scale there if it lies beyond `reach`, where the training rows in that cone end. `centres` are
+    readings, and the angles are taken after multiplying by `scale`. An unhealthy reading is one
+    whose health is under `trusted`.
+    """
+
+    origin: Floats
+    scale: Floats
+    centres: Floats
+    aligned: Floats
+    reach: Floats
+    trusted: float = tuning.TRUSTED
+
+    def __post_init__(self) -> None:
+        check_shapes(
+            self,
+            origin="columns",
+            scale="columns",
+            centres="states columns",
+            aligned="states",
+            reach="states",
+        )
+
+    @classmethod
+    def fit(cls, readings: Floats, state: Ints) -> Self:
+        moments, states = ClassMoments.of(readings, state, int(state.max()) + 1), state.max() + 1
+        ordered, count = np.sort(readings, axis=0), np.isfinite(readings).sum(0)
+        origin = np.nan_to_num(ordered[count // 2, np.arange(len(count))])
+        scale = moments.varies / moments.overall_sd
+        cones = cls(origin, scale, moments.centres, np.zeros(states), np.zeros(states))
+        along, cosine, _ = cones._bearings(readings)
+        own = np.array([np.quantile(cosine[state == k, k], 0.25) for k in range(states)])
+        aligned = np.clip(own, tuning.LEAST_ALIGNED, tuning.ALIGNED)
+        # A few stray rows must not hide an event that is larger than all the others.
+        reach = [
+            np.quantile(np.r_[0, along[inside, k]], 0.995)
+            for k, inside in enumerate((cosine >= aligned).T)
+        ]
+        return cls(origin, scale, moments.centres, aligned, np.array(reach))
+
+    def find(self, readings: Floats, health: Floats) -> tuple[Ints, Ints]:
+        """The unhealthy rows that are off scale in some cone, and the state nearest to each."""
+        rows = np.flatnonzero((health < self.trusted) & (health > 0))
+        if not len(rows) or not len(self.centres):
+            return rows[:0], rows[:0]
+        odd = readings[rows]
+        along, cosine, length = self._bearings(odd)
+        beyond = (cosine >= self.aligned) & (along > self.reach)
+        # A dead sensor reads exactly zero far more often than an event does.
+        found = beyond.any(1) & (abs(odd) > 0).any(1)
+        nearness = np.where(beyond, length * (2 * along - length), -np.inf)
+        return rows[found], nearness[found].argmax(1)
+
+    def _bearings(self, readings: Floats) -> tuple[Floats, Floats, Floats]:
+        """Over the columns present: how far along each state's line, the cosine, and its length."""
+        offsets, lines = ((x - self.origin) * self.scale for x in (readings, self.centres))
+        present = offsets == offsets
+        offsets = np.where(present, offsets, 0)
+        length = np.sqrt(present @ (lines**2).T) + 1e-12
+        along = offsets @ lines.T / length
+        return along, along / (np.sqrt((offsets**2).sum(1, keepdims=True)) + 1e-12), length
