@@ -1,5 +1,7 @@
 """Class scores to probabilities, through a softmax whose sharpness is fitted on held-out rows."""
 
+from typing import Any
+
 import numpy as np
 from scipy.optimize import brentq
 
@@ -11,7 +13,8 @@ from evifuse.runtime.jit import kernel
 def softmax(scores: Floats | Singles, sharpness: float = 1.0) -> Floats:
     """Each row's exp(sharpness * score), normalised."""
     probabilities = np.empty(scores.shape[::-1])
-    _softmax(np.ascontiguousarray(scores.T), float(sharpness), probabilities)
+    by_class: Any = np.ascontiguousarray(scores.T)
+    _softmax(by_class, float(sharpness), probabilities)
     return probabilities.T
 
 

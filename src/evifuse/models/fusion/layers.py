@@ -37,52 +37,67 @@ def forward(layers: Sequence[Singles], inputs: Singles) -> Singles:
 
 @ordered_kernel
 def _forward(layers: tuple[Singles, ...], inputs: Singles, out: Singles) -> None:
-    widest = 0
-    for n in range(len(layers) - 1):
-        widest = max(widest, len(layers[n]))
-    hidden = np.empty((2, widest, min(inputs.shape[1], _TILE)), np.float32)
+    # One flat array with a constant stride lets the compiler see that no two lines overlap.
+    widest = len(inputs)
+    for layer in layers:
+        widest = max(widest, len(layer))
+    half = (widest + 4) * _TILE
+    work = np.zeros(2 * half, np.float32)
     for start in range(0, inputs.shape[1], _TILE):
-        rows, source, at = min(_TILE, inputs.shape[1] - start), inputs, start
-        for n in range(len(layers) - 1):
-            _affine(layers[n], source, at, hidden[n % 2], 0, rows, True)
-            source, at = hidden[n % 2], 0
-        _affine(layers[-1], source, at, out, start, rows, False)
+        rows, source, target = min(_TILE, inputs.shape[1] - start), 0, half
+        for j in range(len(inputs)):
+            for r in range(rows):
+                work[np.uint64(j * _TILE + r)] = inputs[j, np.uint64(start + r)]
+        for n in range(len(layers)):
+            _affine(layers[n], work, source, target, rows, n + 1 < len(layers))
+            source, target = target, source
+        for j in range(len(out)):
+            for r in range(rows):
+                out[j, np.uint64(start + r)] = work[np.uint64(source + j * _TILE + r)]
 
 
 @ordered_kernel
 def _affine(
-    layer: Singles, x: Singles, first: int, out: Singles, start: int, rows: int, rectify: bool
+    layer: Singles, work: Singles, source: int, target: int, rows: int, rectify: bool
 ) -> None:
-    """Two outputs take eight inputs in a pass, since loads and stores are the cost."""
-    outputs, width = len(layer), layer.shape[1] - 1
-    spare, given = np.empty(rows, np.float32), slice(first, first + rows)
-    for i in range(0, outputs, 2):
-        v, w = layer[i], layer[min(i + 1, outputs - 1)]
-        p = out[i, start : start + rows]
-        q = out[i + 1, start : start + rows] if i + 1 < outputs else spare
-        v0, w0 = v[width], w[width]
-        for r in range(rows):
-            p[r], q[r] = v0, w0
-        for j in range(0, width - 7, 8):
-            a, b, c, d = x[j, given], x[j + 1, given], x[j + 2, given], x[j + 3, given]
-            e, f, g, h = x[j + 4, given], x[j + 5, given], x[j + 6, given], x[j + 7, given]
-            v0, v1, v2, v3, v4, v5, v6, v7 = _eight(v, j)
-            w0, w1, w2, w3, w4, w5, w6, w7 = _eight(w, j)
+    """Four outputs take four inputs in a pass, since loads and stores are the cost."""
+    last, width = len(layer) - 1, layer.shape[1] - 1
+    for i in range(0, len(layer), 4):
+        i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        bias = layer[i, width], layer[i1, width], layer[i2, width], layer[i3, width]
+        for j in range(0, width, 4):
+            p, q = _weights(layer, i, j), _weights(layer, i1, j)
+            s, t = _weights(layer, i2, j), _weights(layer, i3, j)
+            least = np.float32(0 if rectify and j + 4 >= width else -np.inf)
             for r in range(rows):
-                s = p[r] + v0 * a[r] + v1 * b[r] + v2 * c[r] + v3 * d[r]
-                t = q[r] + w0 * a[r] + w1 * b[r] + w2 * c[r] + w3 * d[r]
-                s = s + v4 * e[r] + v5 * f[r] + v6 * g[r] + v7 * h[r]
-                t = t + w4 * e[r] + w5 * f[r] + w6 * g[r] + w7 * h[r]
-                p[r], q[r] = s, t
-        for j in range(width - width % 8, width):
-            a, v0, w0 = x[j, given], v[j], w[j]
-            for r in range(rows):
-                p[r], q[r] = p[r] + v0 * a[r], q[r] + w0 * a[r]
-        if rectify:
-            for r in range(rows):
-                p[r], q[r] = max(p[r], np.float32(0)), max(q[r], np.float32(0))
+                at = target + i * _TILE + r
+                x, so_far = _lines(work, source + j * _TILE + r), _lines(work, at)
+                a, b, c, d = so_far if j else bias
+                work[np.uint64(at)] = _added(a, p, x, least)
+                work[np.uint64(at + _TILE)] = _added(b, q, x, least)
+                work[np.uint64(at + 2 * _TILE)] = _added(c, s, x, least)
+                work[np.uint64(at + 3 * _TILE)] = _added(d, t, x, least)
 
 
 @ordered_kernel
-def _eight(w: Singles, j: int) -> tuple[float, ...]:
-    return w[j], w[j + 1], w[j + 2], w[j + 3], w[j + 4], w[j + 5], w[j + 6], w[j + 7]
+def _weights(layer: Singles, i: int, j: int) -> Any:
+    """Four weights of output `i`, which are 0 past the last input."""
+    left, none = layer.shape[1] - 1 - j, np.float32(0)
+    return (
+        layer[i, j],
+        layer[i, j + 1] if left > 1 else none,
+        layer[i, j + 2] if left > 2 else none,
+        layer[i, j + 3] if left > 3 else none,
+    )
+
+
+@ordered_kernel
+def _lines(work: Singles, at: int) -> Any:
+    a, b = work[np.uint64(at)], work[np.uint64(at + _TILE)]
+    return a, b, work[np.uint64(at + 2 * _TILE)], work[np.uint64(at + 3 * _TILE)]
+
+
+@ordered_kernel
+def _added(total: Any, weights: Any, x: Any, least: Any) -> Any:
+    total = total + weights[0] * x[0] + weights[1] * x[1] + weights[2] * x[2] + weights[3] * x[3]
+    return total if total > least else least

@@ -86,7 +86,11 @@ class States:
         trust = (self.reliability * batch.health).astype(np.float32)
         starts = np.cumsum([0, *map(len, self.axes)])
         ends = np.searchsorted(self.labels, np.arange(len(proba) + 1))
-        _fuse(points, trust, starts, self.centres, self.shares, ends, self.tails, proba, fit)
+        # Empty states fill the last vector, which would else be run one state at a time.
+        padded = len(self.shares) + -len(self.shares) % 64
+        centres, shares = np.zeros((starts[-1], padded), np.float32), np.zeros(padded, np.float32)
+        centres[:, : len(self.shares)], shares[: len(self.shares)] = self.centres, self.shares
+        _fuse(points, trust, starts, centres, shares, ends, self.tails, proba, fit)
 
 
 def _by_sensor(batch: SensorBatch) -> list[Singles]:

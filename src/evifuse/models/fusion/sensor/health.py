@@ -208,27 +208,28 @@ def _scale(
     columns: Floats, mean: Floats, scale: Floats, cap: float, scaled: Singles, out: Singles
 ) -> None:
     """Standardise the columns, and fill in their spread, the share present and flatness."""
-    rows, informative, most = columns.shape[1], 0, np.float32(cap)
-    spread, present, flat, first = out[_SPREAD], out[_PRESENT], out[_FLAT], columns[0]
-    for r in range(rows):
-        spread[r], present[r], flat[r] = 0, 0, 1
+    rows, informative, first = columns.shape[1], 0, np.argmax(scale > 0)
+    zero, one, most = np.float32(0), np.float32(1), np.float32(cap)
+    spread, present = np.zeros(rows, np.float32), np.zeros(rows, np.float32)
+    flat = np.ones(rows, np.float32)
     for j in range(len(columns)):
-        x, z, centre, factor = columns[j], scaled[j], mean[j], scale[j]
+        centre, factor = mean[j], scale[j]
         for r in range(rows):
-            value = (x[r] - centre) * factor
-            z[r] = 1e12 if value > 1e12 else -1e12 if value < -1e12 else value
+            value = (columns[j, r] - centre) * factor
+            value = 1e12 if value > 1e12 else value
+            scaled[j, r] = -1e12 if value < -1e12 else value
         if factor > 0.0:
-            first = first if informative else x
             informative += 1
             for r in range(rows):
-                here = z[r] == z[r]
-                spread[r] += min(abs(z[r]), most) if here else np.float32(0)
-                present[r] += np.float32(here)
-                flat[r] *= np.float32(x[r] == first[r])
+                size = abs(scaled[j, r])
+                spread[r] += size if size < most else most if size == size else zero
+                present[r] += one if size == size else zero
+            for r in range(rows):
+                flat[r] *= one if columns[j, r] == columns[first, r] else zero
     for r in range(rows):
-        flat[r] *= np.float32(informative >= 3)
-        spread[r] /= max(present[r], np.float32(1))
-        present[r] /= np.float32(max(informative, 1))
+        out[_FLAT, r] = flat[r] if informative >= 3 else zero
+        out[_SPREAD, r] = spread[r] / max(present[r], one)
+        out[_PRESENT, r] = present[r] / np.float32(max(informative, 1))
 
 
 @ordered_kernel
