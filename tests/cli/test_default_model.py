@@ -63,14 +63,14 @@ def test_a_row_with_no_sensor_is_undecided(data, tmp_path, method):
     assert ("cannot explain" in explained.stderr) == (method != "fusion")
 
 
-def test_inspect_shows_sources_and_duplicates(model):
+def test_inspect_shows_members_and_duplicates(model):
     shown = run("inspect", model).stdout
     assert "Duplicates, counted once: =a, twin" in shown
-    assert "pooled sources: vote" in shown
+    assert "stack's members: vote" in shown
 
 
 def test_decision_level_on_a_sample(data, tmp_path, monkeypatch):
-    monkeypatch.setattr("evifuse.models.fusion.classifier.MOST_ROWS", 100)
+    monkeypatch.setattr("evifuse.models.fusion.tuning.MOST_ROWS", 100)
     result = run("fit", data, "--decision-level", "-o", tmp_path / "model")
     assert "of the 200 rows" in result.stderr
     assert evifuse.load(tmp_path / "model").joint is False

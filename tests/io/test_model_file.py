@@ -18,7 +18,7 @@ from evifuse import (
     save,
 )
 from evifuse.io.atomic import replacing
-from evifuse.models.fusion.network import Network
+from evifuse.models.fusion.mlp import Perceptron
 
 X, y = load_iris(return_X_y=True, as_frame=True)
 y = y.map({0: "01", 1: "NA", 2: "é"})
@@ -131,8 +131,8 @@ def test_attributes_that_do_not_match_the_columns_are_refused(model, attribute, 
 
 
 def test_a_part_with_no_classes_is_refused():
-    with pytest.raises(ValueError, match="Network has no classes"):
-        Network(np.zeros((2, 3)), np.zeros((2, 3)), np.zeros((0, 3)))
+    with pytest.raises(ValueError, match="Perceptron has no classes"):
+        Perceptron(np.zeros((2, 3)), np.zeros((2, 3)), np.zeros((0, 3)))
 
 
 def test_only_known_classes_are_built(path):

@@ -37,10 +37,10 @@ def test_it_halves_a_forests_error_under_offsets(model, rig):
     assert 1 - model.score(X, rig.y_test) < (1 - forest.score(X, rig.y_test)) / 2
 
 
-def test_partial_gaps_lower_health_and_keep_the_rest(model, rig):
+def test_partial_gaps_lower_health_a_little_and_keep_the_rest(model, rig):
     X = np.where(np.arange(24) % 4 == 0, np.nan, rig.X_test)
     verdict = model.assess(X)
-    assert 0.6 < verdict.health.mean() < 0.9
+    assert 0.9 < verdict.health.mean() / model.assess(rig.X_test).health.mean() < 0.99
     assert (verdict.label == rig.y_test).mean() > 0.97
 
 
@@ -65,7 +65,7 @@ def test_a_duplicated_sensor_counts_once(model, rig):
     twinned = clone(model).set_params(sensors=sensors).fit(copied(rig.X), rig.y)
     lying = rig.X_test.copy()
     lying[:, :4] = np.roll(lying[:, :4], 1, axis=0)
-    assert twinned.twins_.voice.tolist() == [0, 1, 2, 3, 4, 5, *[0] * 7]
+    assert twinned.fuser_.duplicates.group.tolist() == [0, 1, 2, 3, 4, 5, *[0] * 7]
     np.testing.assert_allclose(
         twinned.predict_proba(copied(lying)).max(1).mean(),
         model.predict_proba(lying).max(1).mean(),
@@ -78,7 +78,7 @@ def test_close_sensors_whose_difference_matters_are_not_twins():
     rng = np.random.default_rng(0)
     y, level = rng.integers(2, size=2000), rng.normal(size=2000)
     X = np.column_stack([level, level + 0.03 * y])
-    assert FusionClassifier(random_state=0).fit(X, y).twins_.voice.tolist() == [0, 1]
+    assert FusionClassifier(random_state=0).fit(X, y).fuser_.duplicates.group.tolist() == [0, 1]
 
 
 def test_masses_and_health_are_enough_only_at_decision_level(model, rig):
