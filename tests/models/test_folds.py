@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evifuse.models.folds import inner_folds, with_margins
+from evifuse.models.folds import inner_folds, stretches_in_turns, with_margins
 
 
 @given(st.integers(0, 999), st.integers(2, 40))
@@ -38,6 +38,14 @@ def test_any_runs_give_folds_that_can_learn_every_class(runs, count):
     assert sorted(np.concatenate([held for _, held in folds])) == list(range(len(y)))
     for train, _ in [*folds, *with_margins(folds, y)]:
         assert set(y[train]) >= set(np.flatnonzero(np.bincount(y) > 1))
+
+
+@pytest.mark.parametrize("run", [1, 20])
+@pytest.mark.parametrize("runs", range(2, 17))
+def test_turns_never_hold_out_a_whole_class(runs, run):
+    y = np.tile([0, 1, 2], runs).repeat(run)
+    fold = stretches_in_turns(y, 5, 3)
+    assert all(set(y[fold != k]) == {0, 1, 2} for k in range(5))
 
 
 def test_runs_stay_whole_in_blocks_that_the_classes_share():

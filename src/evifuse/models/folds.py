@@ -77,6 +77,16 @@ def stretches(y: Ints, count: int) -> Ints:
     return np.where(sizes[y] > 1, own, y % count)
 
 
+def stretches_in_turns(y: Ints, count: int, turns: int) -> Ints:
+    """Like `stretches`, but each of the `count` folds gets `turns` shorter ones, far apart.
+
+    A class of few rows or runs may land in the same fold at every turn. It is then cut only once.
+    """
+    fold = stretches(y, count * turns) % count
+    lumped = _largest_stretch(y, fold) > _MOST_HELD_OUT * np.bincount(y)
+    return np.where(lumped[y], stretches(y, count), fold)
+
+
 def with_margins(folds: Folds, y: Ints) -> Folds:
     """Folds of `stretches`, less the training rows within about a run's length of a cut.
 

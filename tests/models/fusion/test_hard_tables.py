@@ -66,7 +66,8 @@ def test_constant_and_empty_columns_are_ignored(fit, rig):
 
 
 def test_groups_expose_a_sensor_that_only_knows_the_group(fit):
-    groups, sensors = np.arange(1200) // 10, {"honest": [0], "signature": [1, 2, 3, 4, 5, 6]}
+    # A group's rows lie apart, or keeping neighbours together would expose it as well.
+    groups, sensors = np.arange(1200) % 120, {"honest": [0], "signature": [1, 2, 3, 4, 5, 6]}
     rng, y = np.random.default_rng(0), groups % 2
     X, fresh = (
         np.column_stack([y + rng.normal(size=1200), rng.normal(size=(120, 6))[groups]])
