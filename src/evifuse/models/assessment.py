@@ -36,7 +36,8 @@ class Assessment:
     proba : ndarray of shape (rows, classes)
         The decision stage's probabilities.
     mass : Mass of shape (rows,)
-        The fused evidence, before the decision stage.
+        The fused evidence. For the default model it is `proba`, discounted by the share of the
+        evidence that is lacking. For the others it is what the decision stage was given.
     conflict : ndarray of shape (rows,)
         From 0 to 1. For DSET and RDSRC it is Dempster's K among the sensors. For the default model
         it is how strongly the healthy sensors, on average, prefer another class to the chosen one.
@@ -94,12 +95,12 @@ class Assessment:
 
     @property
     def belief(self) -> Floats:
-        """Belief in the chosen class before the decision stage, which may have overruled it."""
+        """The belief that `mass` gives the chosen class."""
         return self._of_choice(self.mass.class_beliefs())
 
     @property
     def plausibility(self) -> Floats:
-        """Plausibility of the chosen class before the decision stage."""
+        """The plausibility that `mass` gives the chosen class."""
         return self._of_choice(self.mass.class_plausibilities())
 
     def _of_choice(self, by_class: Floats) -> Floats:

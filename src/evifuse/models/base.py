@@ -16,6 +16,7 @@ from evifuse.models.fingerprint import fingerprint
 from evifuse.models.learning import Classifier
 from evifuse.models.sensors import SensorColumns, column_names, resolve_sensors
 from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.jit import kernel
 from evifuse.runtime.threads import run_blocks, single_threaded_blas
 
 Result = TypeVar("Result")
@@ -62,7 +63,7 @@ class SensorClassifier(Classifier):
         return np.concatenate(self._from_fused(X, self._decide))
 
     def predict_mass(self, X: Any) -> Mass:
-        """The fused evidence before the decision stage, shape (rows,)."""
+        """The fused evidence, shape (rows,)."""
         return Mass.concatenate(self._from_fused(X, lambda mass, health: mass))
 
     def sensor_masses(self, X: Any) -> dict[str, Mass]:
@@ -129,8 +130,8 @@ class SensorClassifier(Classifier):
 
     def _by_sensor(self, X: Floats) -> list[Floats]:
         """Each sensor's readings, with the rows innermost in memory."""
-        by_column = np.ascontiguousarray(X.T)
-        return [by_column.take(columns, axis=0).T for columns in self.sensors_.values()]
+        every = np.arange(X.shape[1])  # Indexing it checks the bounds, which the kernel does not.
+        return [_gather(X, every[columns]).T for columns in self.sensors_.values()]
 
     def _readings(self, X: Any, *, reset: bool = False) -> Floats:
         if reset:
@@ -175,3 +176,14 @@ class SensorClassifier(Classifier):
             return [work(X)]
         with single_threaded_blas():
             return run_blocks(lambda rows: work(X[rows]), len(X), block)
+
+
+@kernel
+def _gather(X: Floats, columns: Ints) -> Floats:
+    """These columns of `X`, as rows. A few rows at a time stay in the cache, unlike NumPy's way."""
+    out = np.empty((len(columns), len(X)))
+    for start in range(0, len(X), 32):
+        for j in range(len(columns)):
+            for r in range(np.uint64(start), np.uint64(min(start + 32, len(X)))):
+                out[j, r] = X[r, np.uint64(columns[j])]
+    return out

@@ -110,6 +110,12 @@ def test_readings_beyond_ordered_classes_mean_the_last(fitted, rng, reading, nea
     assert right(fitted(boiler), rng.normal(reading, 1, (300, 3)), nearest) > 0.95
 
 
+def test_an_event_may_grow_in_one_column_of_a_sensor(fitted, rng):
+    X = pump_readings(rng, np.full(300, LEAK))
+    X[:, 0] -= 20
+    assert wrong(fitted(pump, widths=(3, 2, 1)), X, LEAK) < 0.25
+
+
 # --- Rare readings
 
 
@@ -285,7 +291,7 @@ def test_a_class_far_from_all_known_ones_is_undecided(field_model, rng):
     ways = np.c_[np.cos(angles), np.sin(angles)]
     lines = (CENTRES - field(rng, 1000)[0].mean(0)).reshape(4, 5, 2)
     cosines = lines / np.linalg.norm(lines, axis=2, keepdims=True) @ ways.T
-    far = 30 * ways[cosines.max(0).argmin(1)].ravel()
+    far = 10 * ways[cosines.max(0).argmin(1)].ravel()
     reasons = field_model.decide(rng.normal(far, 1.3, (300, 10))).reason
     assert np.mean(reasons == "unlike every class") > 0.9
 

@@ -101,13 +101,17 @@ PARTS = {
         "spread_cap between_states gap_power",
     ),
     "fusion.neighbourhoods": Part(Neighbourhoods, "centres precisions"),
-    "fusion.extremes": Part(Extremes, "origin scale centres aligned reach trusted"),
+    "fusion.extremes": Part(
+        Extremes, "origin scale centres aligned reach bounds trusted aligned_within"
+    ),
     "fusion.scorer": Part(Scorer, "hidden output direct"),
     "fusion.wrapped": Part(UserModel, "estimator names means order least"),
     "fusion.fuser": Part(
         Fuser, "owner least_plausibility events duplicates stack shares unlike_share fading"
     ),
-    "fusion.events": Part(Events, "possible weights witness_odds event_odds doubt_odds most_trust"),
+    "fusion.events": Part(
+        Events, "possible weights witness_odds event_odds doubt_odds most_trust witness_ratios"
+    ),
     "fusion.duplicates": Part(Duplicates, "group disagreement tied_trust"),
     "fusion.stack": Part(
         Stack, "vote states check members gate pools prior shares unchecked doubt filled_gain"
@@ -121,7 +125,7 @@ PARTS = {
     "fusion.perceptron": Part(Perceptron, "first second last"),
     "fusion.trees": Part(Trees, "feature cut gaps_right leaves reach trusted"),
     "fusion.thresholds": Part(
-        Thresholds, "records record shares distrust_edges absence_edges trusted conflict own_risk"
+        Thresholds, "records record shares distrust_edges absence_edges beyond_doubt own_risk"
     ),
     "fusion.record": Part(Record, "of_truth confidence errors caution"),
 }

@@ -11,7 +11,7 @@ from evifuse.belief import Mass
 from evifuse.evidence.calibration import most_probable
 from evifuse.models.assessment import Assessment, Reports
 from evifuse.models.base import SensorClassifier
-from evifuse.models.folds import Folds, as_folds, inner_folds, stretches, with_margins
+from evifuse.models.folds import Folds, as_folds, inner_folds, stretches_in_turns, with_margins
 from evifuse.models.fusion import tuning
 from evifuse.models.fusion.fuser import Fuser
 from evifuse.models.fusion.results import Decisions, Explanation
@@ -136,7 +136,8 @@ class FusionClassifier(SensorClassifier):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class of each row."""
-        return self.classes_.take(most_probable(self.predict_proba(X)))
+        choice = most_probable(self.predict_proba(X))
+        return self.classes_.take(choice)
 
     def predict_proba(self, X: Any) -> Floats:
         """The stack's probabilities, shape (rows, classes)."""
@@ -251,4 +252,4 @@ class FusionClassifier(SensorClassifier):
 def _folds(y: Ints, groups: Ints | None, rng: np.random.Generator) -> Folds:
     if groups is not None:
         return inner_folds(y, groups, tuning.FOLDS, rng)
-    return with_margins(as_folds(stretches(y, tuning.FOLDS * tuning.TURNS) % tuning.FOLDS), y)
+    return with_margins(as_folds(stretches_in_turns(y, tuning.FOLDS, tuning.TURNS)), y)

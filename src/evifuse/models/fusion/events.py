@@ -32,6 +32,7 @@ class Events:
     event_odds: float = tuning.EVENT_ODDS
     doubt_odds: float = tuning.DOUBT_ODDS
     most_trust: float = tuning.MOST_TRUST
+    witness_ratios: tuple[float, float] = tuning.WITNESS_RATIOS
 
     def __post_init__(self) -> None:
         check_shapes(self, possible="classes", weights="sensors")
@@ -52,9 +53,10 @@ class Events:
             return batch.health, feared
         contour, broken = batch.contour.take(rows, axis=2), broken[:, rows]
         others = (contour.sum(1, keepdims=True, dtype=float) - contour) / (len(feared) - 1)
-        # A witness finds the class at least twice as plausible as the others, and in full 10 times.
-        witness = np.clip((0.5 - others / contour) / 0.4, 0, 1) * broken[:, None]
-        witness *= (2 * contour > contour.max(1, keepdims=True)) * self.possible[:, None]
+        least, full = np.reciprocal(self.witness_ratios)
+        names = np.clip((least - others / contour) / (least - full), 0, 1)
+        names *= 2 * contour > contour.max(1, keepdims=True)
+        witness = names * broken[:, None] * self.possible[:, None]
         against = (self.weights[:, None] * broken)[:, None] * (witness == 0)
         trust = self.most_trust * batch.health[:, None, rows]
         logs = np.log(1 - trust * (1 - contour / contour.max(1, keepdims=True))).sum(0)
@@ -62,7 +64,9 @@ class Events:
         odds = np.exp(np.minimum(count * np.log(self.witness_odds) + logs - logs.max(0), 50))
         odds *= witness.any(0)
         feared[:, rows] = odds > self.doubt_odds
-        believed = (odds > self.event_odds) & (odds == odds.max(0))
+        # If most sensors that name the class are on scale, it has its usual strength.
+        stronger = witness.sum(0) >= (names * trust).sum(0)
+        believed = (odds > self.event_odds) & (odds == odds.max(0)) & stronger
         health = batch.health.copy()
         health[:, rows] = np.where(((witness > 0) & believed).any(1), 1, health[:, rows])
         return health, feared

@@ -54,11 +54,11 @@ class Fuser:
         copies: Sequence[Sequence[Observation]],
         y: Ints,
         folds: Folds,
-        shares: Floats,
+        prior: Floats,
         joint: bool,
         rng: np.random.Generator,
     ) -> tuple[Self, Thresholds]:
-        """Fit on each sensor's `copies` from `simulate_faults`. `shares` are the classes' own."""
+        """Fit on each sensor's `copies` from `simulate_faults`. `prior` has the classes' shares."""
         features = [own[0].features[:-1] for own in copies]
         owner = np.repeat(np.arange(len(copies)), [len(own) * joint for own in features])
         least = float(min(tuning.LEAST_PLAUSIBILITY, (np.bincount(y).min() / len(y)) ** 2 / 2))
@@ -69,15 +69,15 @@ class Fuser:
         every = SensorBatch.of(reports_of(joined, joint), owner, least)
         real = every.take(np.arange(len(y)))
         duplicates = Duplicates.find(readings, features, real.health, y)
-        events = Events.fit(shares, _information(real, y))
+        events = Events.fit(prior, _information(real, y))
         samples = FaultSamples.draw(y, folds, duplicates.group, every.width, rng)
         batch = every.mix(samples.sources)
         batch = duplicates.merge(batch.with_health(events(batch)[0]))[0]
         real = duplicates.merge(real.with_health(events(real)[0]))[0]
-        stack, (tried, proba, health) = Stack.fit(real, y, folds, batch, samples, shares, rng)
+        stack, (tried, proba, health) = Stack.fit(real, y, folds, batch, samples, prior, rng)
         ty, untouched = samples.y[tried], samples.condition[tried] == UNTOUCHED
-        counts = (shares / samples.prior)[ty]
-        gains = np.log(proba[ty, np.arange(len(ty))] / shares[ty])
+        counts = (prior / samples.prior)[ty]
+        gains = np.log(proba[ty, np.arange(len(ty))] / prior[ty])
         together = np.average(gains[untouched], weights=counts[untouched])
         fuser = cls(
             owner, least, events, duplicates, stack, _shares(_information(real, y), together)

@@ -38,6 +38,8 @@ def simulate_faults(
     sizes = np.exp(rng.uniform(least, most, (2, len(readings), 1)))
     usual = _without_rare(readings)
     faulty = noise(readings, usual, rng, sizes[0]), offset(readings, usual, rng, sizes[1])
+    if readings.shape[1] > 1:
+        absent = evidence.observe(_mostly_absent(readings, rng), frame)
     return [healthy, absent, broken, *(evidence.observe(own, frame) for own in faulty)]
 
 
@@ -95,6 +97,15 @@ class FaultSamples:
         return cls(*map(np.hstack, zip(*parts, strict=True)), prior)  # type: ignore[call-arg]
 
 
+def _mostly_absent(readings: Floats, rng: np.random.Generator) -> Floats:
+    """Most rows lose every column. The rest lose some, in runs, since each new pattern is slow."""
+    rows, columns = readings.shape
+    kept = rng.random((32, columns)) < rng.random((32, 1))
+    kept[np.arange(32), rng.integers(columns, size=32)] = False
+    partly = rng.random((rows, 1)) < tuning.PARTLY_ABSENT
+    return np.where(partly & kept[np.arange(rows) * 32 // rows], readings, np.nan)
+
+
 def _without_rare(readings: Floats) -> Floats:
     """The readings, with the tails clipped in each column whose spread is mostly theirs.
 
@@ -120,4 +131,4 @@ def _faults(sensors: int, count: int, rng: np.random.Generator) -> tuple[Ints, B
     share = np.where(heavy, rng.uniform(0.5, 1.1, count), rng.uniform(0.1, 0.5, count))
     hit = (chance < share) | (chance == chance.min(0))
     hit &= (chance < chance.max(0)) | (heavy & (common >= _NOISY))
-    return kind, hit & (rng.random(count) > tuning.UNTOUCHED)
+    return kind, hit & (rng.random(count) > tuning.FAULTLESS)

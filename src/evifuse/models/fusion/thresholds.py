@@ -71,6 +71,7 @@ class Thresholds:
 
     The first is for rows whose sensors are all trusted. `record` picks one for the others, by the
     share of the evidence present that is distrusted and the share of the evidence that is absent.
+    No row may take more than `own_risk` times the rate asked for, since hard rows may become common.
     """
 
     records: list[Record]
@@ -78,8 +79,7 @@ class Thresholds:
     shares: Floats
     distrust_edges: tuple[float, ...] = tuning.DISTRUST_EDGES
     absence_edges: tuple[float, ...] = tuning.ABSENCE_EDGES
-    trusted: float = tuning.BEYOND_DOUBT
-    conflict: float = tuning.CONFLICT
+    beyond_doubt: float = tuning.BEYOND_DOUBT
     own_risk: float = tuning.OWN_RISK
 
     def __post_init__(self) -> None:
@@ -118,24 +118,20 @@ class Thresholds:
     def sets(self, seen: Assessment, coverage: float) -> Bools:
         record = self._record(seen.health)
         bars = np.array([own.least_probabilities(coverage) for own in self.records])[record]
-        most = np.minimum(self._most_risk(seen, record, 1 - coverage), seen.confidence)
+        most = np.minimum(self.own_risk * (1 - coverage), seen.confidence)
         sets: Bools = seen.proba >= np.minimum(bars * _ROUNDED, most[:, None])
         return sets
 
     def sure_enough(self, seen: Assessment, error_rate: float) -> Bools:
         record = self._record(seen.health)
         bars = np.array([own.least_confidence(error_rate) for own in self.records])[record]
-        least = np.maximum(bars * _ROUNDED, 1 - self._most_risk(seen, record, error_rate))
+        least = np.maximum(bars * _ROUNDED, 1 - self.own_risk * error_rate)
         sure: Bools = seen.confidence >= least
         return sure
 
-    def _most_risk(self, seen: Assessment, record: Ints, rate: float) -> Floats:
-        """A suspect row may not use up the errors that easy rows have saved."""
-        return np.where((record > 0) | (seen.conflict > self.conflict), self.own_risk * rate, 1)
-
     def _record(self, health: Floats) -> Ints:
         """Each row's record, from health of shape (rows, sensors)."""
-        absent, doubted = health == 0, health <= self.trusted
+        absent, doubted = health == 0, health <= self.beyond_doubt
         distrust = 1 - health @ self.shares / (~absent @ self.shares + 1e-12)
         cell = np.searchsorted(self.distrust_edges, distrust) * (len(self.absence_edges) + 1)
         cell += 1 + np.searchsorted(self.absence_edges, absent @ self.shares)

@@ -28,7 +28,7 @@ LEAST_PROBABILITY = 1e-4  # Forests say 0, which no calibration could undo.
 
 # --- A sensor's scores and mass
 
-LEAST_NODES, NODES_PER_COMPONENT, MOST_NODES = 32, 12, 256  # More did not lower the error.
+LEAST_NODES, NODES_PER_COMPONENT, MOST_NODES = 32, 12, 128  # More did not lower the error.
 PENALTIES = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0)  # Ridge penalties per row; held-out rows choose.
 RELIABILITIES = (0.9999, 0.999, 0.99, 0.97, 0.9, 0.8, 0.6, 0.3)  # Held-out rows choose.
 # Filled gaps mislead a scorer, so it yields wholly once this share of the signal is filled.
@@ -54,9 +54,16 @@ GAP_POWER = 0.1
 # A reading lies the way of a state if the cosine between them is the first figure. Wide sensors
 # scatter more, and get the cosine that their own rows have, down to the second.
 ALIGNED, LEAST_ALIGNED = 0.85, 0.5
+ALIGNED_WITHIN = 0.95  # Inside the range of training, where chance alone gives higher cosines.
+CLEAR = 0.75  # A class has a direction if its mean is this many of its spreads from the usual.
+# A witness finds a class at least this many times as plausible as the others; and in full, this.
+WITNESS_RATIOS = (2.0, 10.0)
 BASELINE_SHARE = 2 / 3  # A class this common is the resting state, and has no stronger form.
 WITNESS_ODDS = 6.0  # How much likelier an event becomes with each further sensor that shows it.
-EVENT_ODDS, DOUBT_ODDS = 0.4, 0.1  # An event is believed above the first, and feared above both.
+EVENT_ODDS, DOUBT_ODDS = (
+    0.4,
+    0.1,
+)  # An event is believed above the first, and feared above the second.
 
 # --- Trust
 
@@ -80,7 +87,8 @@ LEAST_SHARE = 0.1  # A sensor with less than this part of an equal share says no
 
 FAULT_SHARES = (0.25, 0.2, 0.15, 0.2, 0.2)  # Swapped, absent, broken, noisy and offset.
 FAULT_SIZES = (1.0, 8.0)  # In standard deviations, from hardly seen to plain.
-UNTOUCHED = 0.25  # The share of samples with no fault.
+FAULTLESS = 0.25  # The share of samples with no fault.
+PARTLY_ABSENT = 0.25  # The share of absences in which a sensor loses only some of its columns.
 ONE_KIND = 0.7  # Faults often have one cause, so in most samples they are of one kind.
 HEAVY = 0.15  # In this share of samples, any number of sensors may fail; else up to half.
 HEAVY_IN_USE = 0.3  # Such rows are simulated three times as often as they are expected.
@@ -91,13 +99,13 @@ RARE_SHARE, MOST_REPEATS = 0.25, 30
 
 # --- The members of the stack
 
-JOINT_STATES, STATE_AXES = 384, 4  # Prediction time grows with both.
+JOINT_STATES, STATE_AXES = 256, 4  # Prediction time grows with both.
 STATE_RELIABILITY = 0.85  # The states are coarse, so even a healthy reading may fit none.
 STATE_TAILS = 4.0  # The degrees of freedom of a state's likelihood, much like Student's t.
 WIDTHS, BATCH = (96, 64), 128  # Of the perceptron. Wider layers did not lower the error.
 RATE, DECAY = 0.012, 0.2  # Of AdamW.
 ROWS_PER_STEP, LEAST_STEPS, MOST_STEPS = 2.5, 150, 4_000
-TREES, TREE_RATE, TREE_FEATURES = 80, 0.25, 24
+TREES, TREE_RATE, TREE_FEATURES = 80, 0.15, 24
 TREE_SAMPLES, TREE_ROWS = 8, (800, 60_000)  # For each real row; and the least and most in all.
 FACTORS, FACTOR_ROUNDS = 12, 20
 FACTOR_SHARPNESS = 0.5  # Real readings are not Gaussian, and the full likelihood is far too sure.
@@ -111,12 +119,11 @@ POOL_ROWS = 15_000  # Enough samples to fit a few dozen weights.
 # share of the evidence that is absent, since errors rise steeply with both.
 DISTRUST_EDGES, ABSENCE_EDGES = (0.2, 0.4, 0.6), (0.6,)
 LEAST_RECORD, MOST_RECORD = 30, 500  # The rows behind one threshold.
-# Faults may differ from those simulated, so a suspect row's own risk is held to this many times
-# the rate that was asked for.
+# Faults may differ from those simulated, so each row's own risk is held to this many times the
+# rate that was asked for.
 OWN_RISK = 2.0
 # Some heavy faults pass for light ones, so the rows in which they show must err less than asked.
 CAUTION = (0.8, 0.5, 0.3, 0.3)
-# A row is suspect if a sensor's health is at most the first, or the conflict is over the second.
-BEYOND_DOUBT, CONFLICT = 0.75, 0.3
+BEYOND_DOUBT = 0.75  # A row counts as damaged if a sensor's health is at most this.
 # Sets must hold even if nearly every sensor is wrong, so such samples count this many times.
 NEARLY_ALL, WORST_CASE = 0.85, 10.0

@@ -92,7 +92,9 @@ def _measurements(old: Fields, arrays: Arrays) -> Node:
         centres=put_array(np.empty((0, width)), arrays),
         aligned=none,
         reach=none,
+        bounds=put_array(np.zeros((2, width)), arrays),
         trusted=0.5,
+        aligned_within=1.0,
     )
     return part(
         "fusion.measurements",
@@ -176,6 +178,7 @@ def _classifier(old: Fields, arrays: Arrays) -> Node:
         event_odds=1.0,
         doubt_odds=1.0,
         most_trust=0.99,
+        witness_ratios={"tuple": [2.0, 10.0]},
     )
     fuser = part(
         "fusion.fuser",
@@ -198,8 +201,7 @@ def _classifier(old: Fields, arrays: Arrays) -> Node:
         shares=put(1 / sizes[group] / len(sizes)),
         distrust_edges={"tuple": []},
         absence_edges={"tuple": []},
-        trusted=0.5,
-        conflict=0.3,
+        beyond_doubt=0.5,
         own_risk=2.0,
     )
     return estimator("fusion", **old, fuser_=fuser, thresholds_=thresholds)

@@ -78,7 +78,7 @@ class Measurements:
         dense = np.unique(y, return_inverse=True)[1]
         scorer, held_out = user or Scorer.fit(z, axes, dense, marks[0], folds, rng)
         scale = np.sqrt(len(leading) / len(z) / 2) if len(z) > tuning.COMPONENTS else 0.0
-        extremes = Extremes.fit(readings, marks[0])
+        extremes = Extremes.fit(readings, *marks)
         return cls(normal, mixture, leading, monitor, extremes, scorer, float(scale)), held_out
 
     def read(self, readings: Floats, sharpness: float, held_out: Floats | None = None) -> Reading:
