@@ -16,7 +16,6 @@ bench: .venv/bench-installed
 	$(BIN)/python benchmarks/features.py
 	$(BIN)/python benchmarks/belief_speed.py
 	$(BIN)/python benchmarks/paper_methods.py
-	$(BIN)/python benchmarks/fusion_speed.py
 	$(BIN)/python benchmarks/network_replay.py
 	$(BIN)/python benchmarks/network_live.py
 	$(BIN)/python benchmarks/scale.py

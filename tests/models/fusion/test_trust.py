@@ -171,6 +171,13 @@ def test_a_sensor_with_absent_columns_says_what_the_rest_support(fitted, rng, ke
         assert log_loss(y, model.predict_proba(X)) < log_loss(y, exact) + 0.1
 
 
+def test_sets_and_abstention_hold_when_the_best_columns_are_absent(fitted, rng):
+    model, (X, y) = fitted(wrist, widths=(3, 1)), wrist(rng, 1500)
+    X[:, :2] = np.nan
+    assert wrong(model, X, y, error_rate=0.05) < 0.05
+    assert covered(model, X, y).mean() > 0.88
+
+
 # --- Like sensors
 
 

@@ -63,7 +63,7 @@ class FusionClassifier(SensorClassifier):
     """
 
     evidence_: list[LearnedEvidence]
-    _most_block_rows = 1984  # Rows a power of two apart would share the cache's sets.
+    _most_block_rows = 4032  # Rows a power of two apart would share the cache's sets.
 
     def __init__(
         self,

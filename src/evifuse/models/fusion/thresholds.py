@@ -71,7 +71,7 @@ class Thresholds:
 
     The first is for rows whose sensors are all trusted. `record` picks one for the others, by the
     share of the evidence present that is distrusted and the share of the evidence that is absent.
-    No row may take more than `own_risk` times the rate asked for, since hard rows may become common.
+    No row may risk over `own_risk` times the rate asked for, since hard rows may become common.
     """
 
     records: list[Record]

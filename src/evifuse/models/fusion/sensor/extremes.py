@@ -100,7 +100,9 @@ def _lies_with_its_kind(offsets: Floats, state: Ints, kind: Ints) -> Bools:
     length = np.linalg.norm(kinds.centres, axis=1) + 1e-12
     way = kinds.centres / length[:, None]
     along = np.nansum((offsets - kinds.centres[kind]) * way[kind], axis=1)
-    scatter = np.sqrt(np.bincount(kind, along**2) / np.maximum(np.bincount(kind), 1))
+    # A few rows lie close to their own mean, so they borrow the spread of all the readings.
+    squares = np.bincount(kind, along**2) + offsets.shape[1] * tuning.ROWS_PER_STATE
+    scatter = np.sqrt(squares / np.maximum(np.bincount(kind), 1))
     own = np.zeros(len(centres), np.int64)
     own[state] = kind
     cosine = (centres * way[own]).sum(1) / (np.linalg.norm(centres, axis=1) + 1e-12)
