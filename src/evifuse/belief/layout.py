@@ -1,7 +1,7 @@
 """Which set of classes each column of a mass's array stands for."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from evifuse.belief.errors import TooLargeError
 from evifuse.runtime.arrays import Bools, Floats, Ints
+from evifuse.runtime.lazy import cached_property
 
 MAX_DENSE_CLASSES = 20
 

@@ -4,7 +4,6 @@ Every measure returns shape (classes, rows) and uses only the columns that a row
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from scipy.spatial import KDTree
 from evifuse.evidence.gaps import squared_mahalanobis
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.jit import kernel
+from evifuse.runtime.lazy import cached_property
 from evifuse.runtime.options import check_choice, check_count
 from evifuse.runtime.shapes import check_shapes
 

@@ -5,7 +5,6 @@ From "A k-nearest neighbor classification rule based on Dempster-Shafer theory",
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from evifuse.belief import Frame, Mass
 from evifuse.evidence.nearest import TiledPoints
 from evifuse.evidence.statistics import ClassMoments
 from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.lazy import cached_property
 from evifuse.runtime.options import check_count, check_positive
 from evifuse.runtime.shapes import check_shapes
 

@@ -1,13 +1,13 @@
 """Class statistics that merge: those of two sets of rows add up to those of their union."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.jit import kernel
+from evifuse.runtime.lazy import cached_property
 from evifuse.runtime.shapes import check_shapes
 from evifuse.runtime.threads import run_blocks
 

@@ -3,18 +3,26 @@
 import math
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import polars as pl
 
-MISSING_MARKS = ("", "?", "na", "n/a", "#n/a", "nan", "null", "none")
+from evifuse.runtime.lazy import cached_property
+
+from evifuse.io.cells import (
+    MISSING_MARKS,
+    MISSING_STATES,
+    as_floats,
+    either_way,
+    shows_decimal,
+    split_units,
+)
+
 # Looser than a float, so that "1,5" and "20 C" count as bad readings and not as text.
 _RESEMBLES_NUMBER = (
     r"^[(+\-\u2212]?[$€£]?[.,]?\d(\d*([.,'\s]\d{3})*|[\d,]*)([.,]\d*)?([eE][+-]?\d+)?\s*\D{0,5}$"
 )
-_THOUSANDS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 
 
 class TableError(ValueError):
@@ -52,8 +60,8 @@ class Table:
         Where each row stands in the file, counted from 1 as an editor does.
     has_header : bool
         Whether the file named its columns.
-    decimal_comma : bool
-        Whether the file's dialect lets a comma be the decimal mark.
+    decimal_comma : bool or None
+        Whether the comma is the decimal mark, or None if the top of the file does not show.
     notes : tuple of str
         What the user should be told about how the file was read.
     nominal : tuple of str
@@ -66,7 +74,7 @@ class Table:
     cells: pl.DataFrame
     row_numbers: pl.Series
     has_header: bool = True
-    decimal_comma: bool = False
+    decimal_comma: bool | None = None
     notes: tuple[str, ...] = ()
     nominal: tuple[str, ...] = ()
     key: str | None = None
@@ -130,8 +138,8 @@ class Table:
         return cells.cast(pl.String).str.strip_chars().fill_null("")
 
     def text(self, column: str, role: str) -> pl.Series:
-        """A column exactly as typed. Every row must have its `role`, such as its label."""
-        values = self.as_typed(column).str.normalize("NFC")  # macOS stores accents apart.
+        """A column as typed. Every row must have its `role`, such as its label."""
+        values = _as_seen(self.as_typed(column))
         if len(empty := (values == "").arg_true()):
             raise self.cell_error(empty, column, f"the {role} is empty")
         return values
@@ -139,9 +147,10 @@ class Table:
     def states(self, column: str, known: Sequence[str] = ()) -> pl.Series:
         """A categorical column, with null for a missing reading. `known` levels stay as typed."""
         typed = self.as_typed(column).str.normalize("NFC")
-        missing = _marked_missing(typed) & (typed.str.to_lowercase() != "none")  # A common state.
+        seen = _as_seen(typed)
+        missing = seen.str.to_lowercase().is_in(MISSING_STATES)
         # A data frame saves the code 3 as 3.0 once its column has a gap.
-        tidy = typed.str.replace(r"^(-?\d+)\.0+$", "$1").set(missing, None)
+        tidy = seen.str.replace(r"^(-?\d+)\.0+$", "$1").set(missing, None)
         return typed.zip_with(typed.is_in(list(known)), tidy)
 
     def non_numeric(self, columns: Sequence[str]) -> dict[str, str]:
@@ -157,34 +166,53 @@ class Table:
                 found[name] = "empty" if _marked_missing(self.as_typed(name)).all() else "text"
         return found
 
-    def numbers(self, columns: Sequence[str], strict: bool = True) -> pl.DataFrame:
+    def numbers(
+        self, columns: Sequence[str], strict: bool = True, units: Mapping[str, str] | None = None
+    ) -> pl.DataFrame:
         """The `columns` as finite floats, with null for a missing reading.
 
-        Any other cell is an error or, if not `strict`, null as well.
+        A column may have one unit in every cell, which must be the one in `units` if that names
+        it. Any other cell is an error or, if not `strict`, null as well.
         """
-        typed = [self.cells[name] for name in columns]
-        typed = [
-            c if c.dtype.is_numeric() or c.dtype == pl.String else self.as_typed(c.name)
-            for c in typed
-        ]
-        text = [cells for cells in typed if cells.dtype == pl.String] if self.decimal_comma else []
-        pointed = [cells for cells in text if cells.str.contains(".", literal=True).any()]
-        for cells in pointed if strict else ():
-            self._check_points(cells)
-        found = []
-        for cells in typed:
-            values = cells.cast(pl.Float64, strict=False)
-            if cells.dtype == pl.String and values.null_count() > cells.null_count():
-                plain = cells.str.replace("\N{MINUS SIGN}", "-", literal=True)
-                if self.decimal_comma and not pointed:
-                    plain = plain.str.replace(",", ".", literal=True)
-                values = plain.cast(pl.Float64, strict=False)
+        found, written = {}, {}
+        for name in columns:
+            cells = self.cells[name]
+            cells = cells if cells.dtype.is_numeric() else self._as_text(name)
+            found[name] = cells.cast(pl.Float64, strict=False)
+            if found[name].null_count() > cells.null_count():
+                written[name] = self._without_unit(cells, strict, (units or {}).get(name))
+            elif self.decimal_comma and cells.dtype == pl.String:
+                written[name] = cells
+        decimal = self._decimal_mark(columns, written, strict)
+        for name in columns:
+            values = as_floats(written[name], decimal) if name in written else found[name]
+            if strict and name in written and values.null_count() > written[name].null_count():
+                self._check_gaps(values)
             if not math.isfinite(values.sum()):
                 values = values.set(~values.is_finite().fill_null(True), None)
-            if strict and values.null_count() > cells.null_count():
-                self._check_gaps(values)
-            found.append(values)
-        return pl.DataFrame(found)
+            found[name] = values
+        return pl.DataFrame(list(found.values()))
+
+    def units(self, columns: Sequence[str]) -> dict[str, str]:
+        """The unit in the cells of each of these columns of numbers that has one."""
+        found = {}
+        for name in columns:
+            if not self.cells[name].dtype.is_numeric():
+                cells = self._as_text(name)
+                words = cells.filter(cells.cast(pl.Float64, strict=False).is_null())
+                if len(units := split_units(words.unique(maintain_order=True))[1].drop_nulls()):
+                    found[name] = units[0]
+        return found
+
+    def without(self, words: Mapping[str, Sequence[object]]) -> "Table":
+        """With an empty cell for each of a column's `words`, in any letter case."""
+        cells = self.cells.clone()
+        for name, own in words.items():
+            if marks := [word.lower() for word in own if isinstance(word, str)]:
+                typed = self.as_typed(name)
+                if (found := typed.str.to_lowercase().is_in(marks)).any():
+                    cells.replace_column(self.names.index(name), typed.set(found, None))
+        return replace(self, cells=cells)
 
     def cell_error(self, rows: pl.Series, column: str, cause: str) -> TableError:
         """An error that names the first of these rows, which are counted from 0."""
@@ -195,24 +223,72 @@ class Table:
 
     def _has_number(self, column: str) -> bool:
         top = replace(self, cells=self.cells[column].head(20).to_frame())
-        return any(t.as_typed(column).str.contains(_RESEMBLES_NUMBER).any() for t in (top, self))
+        if any(t.as_typed(column).str.contains(_RESEMBLES_NUMBER).any() for t in (top, self)):
+            return True
+        units = split_units(self.states(column).drop_nulls())[1]
+        return units.drop_nulls().n_unique() == 1 and 2 * units.count() > len(units)
 
-    def _check_points(self, cells: pl.Series) -> None:
-        """Where the comma is the decimal mark, 1.234 may well be a thousand or so."""
-        rows = cells.str.contains(".", literal=True).arg_true()
-        if cells.gather(rows).str.contains(_THOUSANDS).all():
-            cause = f"{cells[rows[0]]!r} is ambiguous; save it without thousands marks, or give"
-            raise self.cell_error(rows, cells.name, f"{cause} --decimal .")
+    def _as_text(self, column: str) -> pl.Series:
+        cells = self.cells[column]
+        return cells if cells.dtype == pl.String else self.as_typed(column)
+
+    def _without_unit(self, cells: pl.Series, strict: bool, expected: str | None) -> pl.Series:
+        """The cells with null for each mark of a missing reading, and without their one unit."""
+        cells = cells.str.strip_chars()
+        cells = cells.set(_marked_missing(cells).fill_null(False), None)
+        if not cells.str.contains(r"[^\d.,]$").any() and not cells.str.contains(r"\p{L}").any():
+            return cells
+        numbers, units = split_units(cells)
+        if not strict or not units.count():
+            return numbers
+        if 2 * units.count() <= cells.count():  # A slip of the pen, more likely than a unit.
+            return cells
+        unit = expected or units.drop_nulls()[0]
+        if len(rows := (units != unit).arg_true()):
+            cause = f"the model was fitted on {unit!r}" if expected else f"others are in {unit!r}"
+            cause = f"{cells[rows[0]]!r} is in {units[rows[0]]!r}, but {cause}"
+            raise self.cell_error(rows, cells.name, f"mixed units: {cause}; convert them to one")
+        if len(rows := (units.is_null() & cells.is_not_null()).arg_true()):
+            cause = f"{cells[rows[0]][:40]!r} is not a number in {unit!r}, as the others are"
+            raise self.cell_error(rows, cells.name, cause)
+        return numbers
+
+    def _decimal_mark(
+        self, columns: Sequence[str], written: Mapping[str, pl.Series], strict: bool
+    ) -> str:
+        """The decimal mark. A number that the other mark would change a thousandfold is refused."""
+        comma = self.decimal_comma
+        if comma is None and any(c.str.contains(",").any() for c in written.values()):
+            texts = [written[n] if n in written else self.as_typed(n) for n in columns]
+            shown = [mark for mark in ".," if any(shows_decimal(c, mark) for c in texts)]
+            comma = shown == [","] if shown else None
+        for cells in written.values() if strict else ():
+            if comma is None:
+                self._check_unambiguous(cells, ",")
+            elif comma and not shows_decimal(cells, ","):
+                self._check_unambiguous(cells, ".")
+        if comma and strict:
+            for cells in written.values():
+                if shows_decimal(cells, "."):
+                    return "."  # Each cell with a decimal comma is then refused in its turn.
+        return "," if comma else "."
+
+    def _check_unambiguous(self, cells: pl.Series, mark: str) -> None:
+        if len(rows := either_way(cells, mark).arg_true()) and not shows_decimal(cells, mark):
+            cause = f"{cells[rows[0]]!r} is ambiguous, since {mark!r} may mark thousands or decimals"
+            hint = "give --decimal . or --decimal , to say which is the decimal mark"
+            if self.decimal_comma:
+                hint = "save it without thousands marks, or give --decimal ."
+            raise self.cell_error(rows, cells.name, f"{cause}; {hint}")
 
     def _check_gaps(self, values: pl.Series) -> None:
         gaps, typed = values.is_null().arg_true(), self.as_typed(values.name)
         if len(bad := gaps.filter(~_marked_missing(typed.gather(gaps)))):
             cell = typed[bad[0]]
-            hint = "leave a missing reading empty"
+            hint = "if it means no reading, name it in --missing when you fit"
             if "," in cell:
-                hint = "write no thousands marks, and decimals with a point or with --decimal ,"
-            cause = f"{cell[:40]!r} is not a finite number; {hint}"
-            raise self.cell_error(bad, values.name, cause)
+                hint = "write all decimals with a point, or all with a comma and give --decimal ,"
+            raise self.cell_error(bad, values.name, f"{cell[:40]!r} is not a number; {hint}")
 
     @cached_property
     def _names_by_key(self) -> dict[str, list[str]]:
@@ -224,3 +300,9 @@ class Table:
 
 def _marked_missing(cells: pl.Series) -> pl.Series:
     return cells.str.to_lowercase().is_in(MISSING_MARKS)
+
+
+def _as_seen(cells: pl.Series) -> pl.Series:
+    """Text that looks the same is the same: macOS stores accents apart, and web pages add spaces."""
+    cells = cells.str.normalize("NFC").str.replace_all(r"[\u200b\u2060\ufeff]", "")
+    return cells.str.replace_all(r"[\p{Zs}--\x20]", " ").str.strip_chars()

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from evifuse.belief import Mass
 from evifuse.evidence.calibration import most_probable
 from evifuse.runtime.arrays import Bools, Floats, Ints
+from evifuse.runtime.lazy import cached_property
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from evifuse.models import text
 from evifuse.models.fusion.sensor.readers import Categories
 from evifuse.models.part import SensorPart
 from evifuse.network.messages import Message, RefusalError, Value
+from evifuse.runtime.lazy import cached_property
 
 # The forms of evidence. These numbers are part of the journal's format.
 UNAVAILABLE, READINGS, OWN_MASS, SINGLETONS = range(4)

@@ -7,7 +7,7 @@ by in compiled code take its blocks. The caller takes blocks too, so a late help
 
 import os
 from collections.abc import Callable
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from types import FunctionType
 from typing import Any
 
@@ -17,6 +17,7 @@ from numba import types
 from evifuse.runtime.arrays import Ints
 from evifuse.runtime.handover import add, enter, pack, peek, swap, yield_core
 from evifuse.runtime.jit import compiled, inlined
+from evifuse.runtime.lazy import cached_property
 from evifuse.runtime.threads import pool, thread_count
 
 _THREAD_COST = 2**15  # The least work for which a thread is woken.

@@ -1,7 +1,6 @@
 """What the later stages see of the sensors."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from evifuse.models.assessment import Reports
 from evifuse.runtime.arrays import Floats, Ints, Singles
 from evifuse.runtime.jit import ordered_kernel
+from evifuse.runtime.lazy import cached_property
 
 
 @dataclass(frozen=True)
