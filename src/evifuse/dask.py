@@ -9,6 +9,7 @@ import numpy as np
 from evifuse.evaluation.predictions import Predictor
 from evifuse.models.partitions import Model, fit_partitions
 from evifuse.runtime.extras import import_extra
+from evifuse.runtime.settings import with_settings
 
 _dask = import_extra("dask", "dask", "evifuse.dask")
 
@@ -28,13 +29,14 @@ def fit(model: Model, X: Any, y: Any, groups: Any = None) -> Model:
     columns = [X, y] if groups is None else [X, y, groups]
     if len({getattr(column, "npartitions", None) for column in columns}) > 1:
         raise ValueError("X, y and groups must be Dask collections with the same partitions")
-    parts = [column.to_delayed() for column in columns]
+    # Optimised apart, each would have its small partitions merged in a different way.
+    parts = [column.to_delayed(optimize_graph=False) for column in columns]
     if groups is None:
         parts.append([None] * X.npartitions)
 
     def over(work: Callable[..., Any]) -> Any:
         # As one node of the graph, the model inside `work` travels once.
-        shared = _dask.delayed(partial(_same, work))()
+        shared = _dask.delayed(partial(_same, with_settings(work)))()
         jobs = enumerate(zip(*parts, strict=True))
         return _dask.compute(*(shared(index, *part) for index, part in jobs))
 
@@ -55,11 +57,11 @@ def predict(model: Any, X: Any, **options: Any) -> Any:
     predictor = Predictor(model, **options)
     if hasattr(model, "feature_names_in_"):
         X = X[list(model.feature_names_in_)]
-    shared = _dask.delayed(partial(_same, predictor))()
+    shared = _dask.delayed(partial(_same, with_settings(predictor)))()
     return X.map_partitions(_predict_partition, shared, meta=_predict_partition(X._meta, predictor))
 
 
-def _predict_partition(rows: Any, predictor: Predictor) -> Any:
+def _predict_partition(rows: Any, predictor: Callable[[Any], Any]) -> Any:
     # A model refuses an empty table, so a row of missing readings stands in to give the columns.
     given = rows if len(rows) else type(rows)(np.nan, [0], rows.columns)
     return predictor(given).head(len(rows)).to_pandas().set_axis(rows.index)

@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any, TypeVar
 
+from evifuse.runtime.settings import with_settings
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -80,7 +82,7 @@ def _share(work: Callable[[Item], Result], items: Sequence[Item], threads: int) 
             queue.clear()  # After an error or an interrupt, the other threads stop too.
 
     pool.stand_by[0] = 0
-    helpers = pool.start([drain] * (threads - 1))
+    helpers = pool.start([with_settings(drain)] * (threads - 1))
     try:
         drain()
     finally:
