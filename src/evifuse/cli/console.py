@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -34,10 +35,11 @@ class _Notices(logging.Handler):
 
 
 def show_log() -> None:
-    """Print what the library logs as notices."""
+    """Print what the library logs or warns of as notices."""
     logger = logging.getLogger("evifuse")
     logger.addHandler(_Notices())
     logger.setLevel(logging.INFO)
+    warnings.showwarning = lambda message, *_, **__: notice(str(message))
 
 
 def plain_table(*headers: str, title: str | None = None) -> Table:

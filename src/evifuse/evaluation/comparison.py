@@ -106,6 +106,7 @@ def compare(
         # Small classes are reported as caveats, and a stock model is judged as it stands.
         warnings.filterwarnings("ignore", "The least populated class|The number of unique classes")
         warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", ".* was fitted on probabilities")  # Faults are simulated.
         splits = make_folds(data, folds, seed)
         if len(splits) < 2:
             raise ValueError("there are too few rows of each class to cross-validate")

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from evifuse.belief import RULES, Mass, combine
 from evifuse.evidence.distance_masses import (
@@ -25,6 +24,7 @@ from evifuse.models.base import Fusion, SensorClassifier
 from evifuse.models.elm import ELMClassifier
 from evifuse.models.folds import as_folds, inner_folds, with_margins
 from evifuse.models.learning import Incremental
+from evifuse.models.seeding import seeded_clone
 from evifuse.models.sensors import SensorColumns
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.options import check_choice, check_count, check_positive
@@ -248,11 +248,7 @@ class DSETClassifier(SensorClassifier, Incremental):
     def _new_decision(self, rng: np.random.Generator, gaps: bool) -> Any:
         # The paper's 20 nodes, and more where many classes would leave too few for each.
         default = ELMClassifier(max(20, 5 * len(self.classes_)) + gaps * (40 + len(self.sensors_)))
-        decision = default if self.decision == "elm" else clone(self.decision)
-        for name, value in decision.get_params().items():
-            if name.endswith("random_state") and value is None:
-                decision.set_params(**{name: int(rng.integers(2**31))})
-        return decision
+        return seeded_clone(default if self.decision == "elm" else self.decision, rng)
 
     def _combine(self, reports: Reports) -> Mass:
         masses, present = reports.masses, reports.health > 0

@@ -45,7 +45,8 @@ def test_probabilities_are_aligned_by_class_name(rig, evidence):
     )
     model = FusionClassifier(evidence=evidence, random_state=0).fit(train, NAMES[rig.y])
     assert model.score(test, NAMES[rig.y_test]) > 0.97
-    assert not model.assess(test[:5] * 3).decided.any()
+    with pytest.warns(UserWarning, match="'cam' was fitted on probabilities, but most"):
+        assert not model.assess(test[:5] * 3).decided.any()
 
 
 @pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame])

@@ -29,7 +29,7 @@ from evifuse.models.fusion.sensor.gaps import Mixture
 from evifuse.models.fusion.sensor.health import HealthMonitor, Neighbourhoods
 from evifuse.models.fusion.sensor.measurements import Measurements
 from evifuse.models.fusion.sensor.normal_scores import NormalScores
-from evifuse.models.fusion.sensor.readers import Categories, Probabilities, Silent
+from evifuse.models.fusion.sensor.readers import Categories, Logits, Probabilities, Silent
 from evifuse.models.fusion.sensor.scorer import Scorer
 from evifuse.models.fusion.sensor.user_model import UserModel
 from evifuse.models.fusion.stack import Stack
@@ -67,7 +67,7 @@ def _attributes(fields: str) -> dict[str, str]:
 
 
 PARTS = {
-    "sensor_part": Part(SensorPart, "sensor columns levels frame evidence model"),
+    "sensor_part": Part(SensorPart, "sensor columns levels frame evidence model missing_values units"),
     "statistics.moments": Part(ClassMoments, "count mean squares low high"),
     "statistics.scatter": Part(ClassScatter, "count mean scatter"),
     "elm.layer": Part(HiddenLayer, "activation centre scale weights"),
@@ -92,6 +92,7 @@ PARTS = {
     ),
     "fusion.categories": Part(Categories, "levels scores common"),
     "fusion.probabilities": Part(Probabilities, "order tolerance least gap_power"),
+    "fusion.logits": Part(Logits, "order unit widest"),
     "fusion.silent": Part(Silent, ""),
     "fusion.normal_scores": Part(NormalScores, "knots scores"),
     "fusion.mixture": Part(Mixture, "centres shares loadings variance signal"),
@@ -105,7 +106,7 @@ PARTS = {
         Extremes, "origin scale centres aligned reach bounds trusted aligned_within"
     ),
     "fusion.scorer": Part(Scorer, "hidden output direct"),
-    "fusion.wrapped": Part(UserModel, "estimator names means order least"),
+    "fusion.wrapped": Part(UserModel, "estimator names means order least library"),
     "fusion.fuser": Part(
         Fuser, "owner least_plausibility events duplicates stack shares unlike_share fading"
     ),
@@ -133,7 +134,8 @@ PARTS = {
 # The one learned attribute that a fitted estimator may lack: an array's columns have no names.
 OPTIONAL = "feature_names_in_"
 _COLUMNS = f"{OPTIONAL} n_features_in_"
-_SENSORS = f"{_COLUMNS} categories_ classes_ frame_ sensors_ evidence_ fingerprint_"
+_CELLS = "categories_ missing_values_ units_"
+_SENSORS = f"{_COLUMNS} {_CELLS} classes_ frame_ sensors_ evidence_ fingerprint_"
 
 ESTIMATORS = {
     "selector": Estimator("APDISelector", "overlap redundancy", f"{_COLUMNS} scores_ support_"),

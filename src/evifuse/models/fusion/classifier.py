@@ -1,5 +1,6 @@
 """The default model."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -23,7 +24,9 @@ from evifuse.models.fusion.sensor.evidence import (
     reports_of,
 )
 from evifuse.models.fusion.sensor.glitches import find_glitches
-from evifuse.models.fusion.sensor.kinds import evidence_kind
+from evifuse.models.fusion.sensor.kinds import ClassColumns, evidence_kind
+from evifuse.models.fusion.sensor.readers import Probabilities
+from evifuse.models.fusion.sensor.user_model import TableForm, frame_library
 from evifuse.models.inputs import feature_names
 from evifuse.models.sensors import SensorColumns
 from evifuse.runtime.arrays import Bools, Floats, Ints
@@ -51,9 +54,10 @@ class FusionClassifier(SensorClassifier):
 
         - a scikit-learn classifier, to be fitted or wrapped in `FrozenEstimator`;
         - "probabilities", for columns named `sensor.class`, or a list with each column's class;
+        - "logits", for such columns that hold scores before a softmax;
         - "categorical", for one column of states or reported classes.
 
-        Text columns, and columns named after classes that sum to 1, are recognised without it.
+        Text columns, and most such columns named after classes, are recognised without it.
     random_state : int, optional
 
     Attributes
@@ -178,15 +182,39 @@ class FusionClassifier(SensorClassifier):
         rows = tuning.MOST_CELLS // (columns + sensors * classes)
         return min(max(rows, tuning.LEAST_ROWS), tuning.MOST_ROWS)
 
+    def _begin(self, X: Any, y: Any, classes: Any = None) -> tuple[Floats, Ints]:
+        self._frame_library = frame_library(X)
+        return super()._begin(X, y, classes)
+
+    def _readings(self, X: Any, *, reset: bool = False) -> Floats:
+        readings = super()._readings(X, reset=reset)
+        if not reset:
+            for (sensor, own), part in zip(self.sensors_.items(), self.evidence_, strict=True):
+                reader = part.reader
+                if isinstance(reader, Probabilities) and reader.mostly_invalid(readings[:, own]):
+                    warnings.warn(
+                        f"sensor {sensor!r} was fitted on probabilities, but most of these rows "
+                        "are not probabilities that sum to 1, so it counts as broken in them; "
+                        "convert logits or percentages first, or fit on them",
+                        stacklevel=2,
+                    )
+        return readings
+
     def _fit(self, X: Floats, y: Ints, groups: Ints | None, rng: np.random.Generator) -> None:
         if unknown := (self.evidence or {}).keys() - self.sensors_.keys():
             raise ValueError(f"evidence names {min(unknown)!r}, which is not a sensor")
         folds, self.n_rows_used_ = _folds(y, groups, rng), len(y)
         fuser_rng, *sensor_rngs = rng.spawn(1 + len(self.sensors_))
         readings = [X[:, columns] for columns in self.sensors_.values()]
-        jobs = list(zip(self.sensors_, readings, sensor_rngs, strict=True))
-        learned = run_each(lambda job: self._learn(*job, y, groups, folds), jobs)
-        evidence, copies = zip(*learned, strict=True)
+        jobs = dict(zip(self.sensors_, zip(readings, sensor_rngs, strict=True), strict=True))
+
+        def learn(sensor: str) -> tuple[LearnedEvidence, list[Observation]]:
+            return self._learn(sensor, *jobs[sensor], y, groups, folds)
+
+        # Users' estimators take turns: liblinear and libsvm have one generator for all threads.
+        ours = [name for name in jobs if not hasattr((self.evidence or {}).get(name), "fit")]
+        learned = dict(zip(ours, run_each(learn, ours), strict=True))
+        evidence, copies = zip(*(learned.get(name) or learn(name) for name in jobs), strict=True)
         shares = self._class_counts / self._class_counts.sum()
         self.fuser_, self.thresholds_ = Fuser.fit(
             readings, copies, y, folds, shares, bool(self.joint), fuser_rng
@@ -207,15 +235,16 @@ class FusionClassifier(SensorClassifier):
         names, chosen = [every_name[j] for j in columns], (self.evidence or {}).get(sensor)
         is_text, glitches = not self.categories_.keys().isdisjoint(columns), 0
         try:
-            kind = evidence_kind(chosen, names, readings, is_text, self.frame_.labels)
-            if not isinstance(kind, str | list):
+            given = names if hasattr(self, "feature_names_in_") else None
+            kind = evidence_kind(chosen, given, readings, y, is_text, self.frame_.labels)
+            if not isinstance(kind, str | ClassColumns):
                 wild = find_glitches(readings, y)
                 readings, glitches = np.where(wild, np.nan, readings), int(wild.sum())
-            given = names if hasattr(self, "feature_names_in_") else None
+            form = TableForm(given, self._frame_library)
             if not (present := np.isfinite(readings).any(1)).all() and present.any():
                 # The folds of all rows might hold out every row of this sensor at once.
                 folds = _folds(y[present], None if groups is None else groups[present], rng)
-            part, healthy = learn_sensor(kind, readings, given, y, folds, self.frame_, rng)
+            part, healthy = learn_sensor(kind, readings, form, y, folds, self.frame_, rng)
         except ValueError as error:
             raise ValueError(f"sensor {sensor!r}: {error}") from error
         part = replace(part, glitches=glitches)

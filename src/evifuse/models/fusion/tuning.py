@@ -23,6 +23,9 @@ COMPONENTS = 64  # Of a sensor's columns, for its scorer, its health and the joi
 LINEAR_COMPONENTS = 320  # Weak components of an embedding still help a linear scorer.
 FEATURE_REACH = 3.5  # Training has hardly any normal scores beyond this to learn from.
 LEVELS_AS_FEATURES = 16  # The commonest levels of a categorical sensor.
+LOGIT_SPREAD = 5.0  # A usual row of logits is scaled to span this, before it is calibrated.
+LOGIT_REACH = 10.0  # A row of logits that spans this many times a wide one in training is a fault.
+LOGIT_SHORTFALL = 0.03  # Columns are not logits if a linear fit beats their largest by more.
 SUM_TOLERANCE = 0.05  # Probabilities that were rounded to two digits still sum to 1 within this.
 LEAST_PROBABILITY = 1e-4  # Forests say 0, which no calibration could undo.
 

@@ -217,7 +217,7 @@ RULES: dict[str, Rule] = {
     "Silent": as_part("fusion.silent"),
     "NormalScores": as_part("fusion.normal_scores"),
     "HealthMonitor": _health,
-    "UserModel": as_part("fusion.wrapped", least=1e-4),
+    "UserModel": as_part("fusion.wrapped", least=1e-4, library="polars"),
     "Centre": _stack,
     "Pool": as_part("fusion.pool"),
     "States": _states,

@@ -11,12 +11,18 @@ from evifuse.belief import Frame, Mass
 from evifuse.models.assessment import Reports
 from evifuse.models.folds import Folds
 from evifuse.models.fusion.sensor.calibration import Calibration
+from evifuse.models.fusion.sensor.kinds import ClassColumns
 from evifuse.models.fusion.sensor.measurements import Measurements
-from evifuse.models.fusion.sensor.readers import Categories, Probabilities, Silent
-from evifuse.models.fusion.sensor.user_model import fit_user_model, frame_order, match_classes
+from evifuse.models.fusion.sensor.readers import Categories, Logits, Probabilities, Silent
+from evifuse.models.fusion.sensor.user_model import (
+    TableForm,
+    fit_user_model,
+    frame_order,
+    match_classes,
+)
 from evifuse.runtime.arrays import Bools, Floats, Ints, Singles
 
-Reader = Measurements | Categories | Probabilities | Silent
+Reader = Measurements | Categories | Probabilities | Logits | Silent
 
 
 class Observation(NamedTuple):
@@ -58,7 +64,7 @@ def reports_of(seen: Sequence[Observation], joint: bool) -> Reports:
 def learn_sensor(
     kind: Any,
     readings: Floats,
-    names: list[str] | None,
+    form: TableForm,
     y: Ints,
     folds: Folds,
     frame: Frame,
@@ -66,12 +72,12 @@ def learn_sensor(
 ) -> tuple[LearnedEvidence, Observation]:
     """Fit one sensor, and return it with what it said of each row while that was held out.
 
-    `kind` is None for measurements, "categorical", a list with the class of each column of
-    probabilities, or a scikit-learn classifier. `folds` cover the rows in which it is present.
+    `kind` is None for measurements, "categorical", `ClassColumns`, or a scikit-learn classifier.
+    `folds` cover the rows in which it is present.
     """
     present = np.isfinite(readings).sum(1) > 0
     own_y = y[present]
-    reader, scores, known = _fit_reader(kind, readings[present], names, own_y, folds, frame, rng)
+    reader, scores, known = _fit_reader(kind, readings[present], form, own_y, folds, frame, rng)
     right = np.flatnonzero(known)[scores.argmax(0)] == own_y
     accuracy = float(right.sum() / max(len(right), 1))
     evidence = LearnedEvidence(reader, Calibration.fit(scores, own_y, known), accuracy)
@@ -83,19 +89,25 @@ def learn_sensor(
 def _fit_reader(
     kind: Any,
     readings: Floats,
-    names: list[str] | None,
+    form: TableForm,
     y: Ints,
     folds: Folds,
     frame: Frame,
     rng: np.random.Generator,
 ) -> tuple[Reader, Floats, Bools]:
     classes, positions = list(frame), np.arange(len(frame))
-    if isinstance(kind, list):
-        found = match_classes(kind, classes)
-        reader = Probabilities(frame_order(found))
+    if isinstance(kind, ClassColumns):
+        found = match_classes(kind.classes, classes)
+        order = frame_order(found)
+        reader = Logits.fit(readings, order) if kind.logits else Probabilities(order)
         reading = reader.read(readings, 1.0)
         if np.mean(reading.speaks if len(y) else 1) < 0.5:
-            raise ValueError("most of its rows are not probabilities that sum to 1")
+            raise ValueError(
+                "most of its rows lack the logit of some class"
+                if kind.logits
+                else "most of its rows are not probabilities that sum to 1; if they are scores "
+                "before a softmax, declare the sensor as 'logits'"
+            )
         return reader, reading.logits.astype(float), np.isin(positions, found)
     if not len(y) or not (np.fmax.reduce(readings) > np.fmin.reduce(readings)).any():
         return Silent(), np.zeros((1, len(y))), positions == 0
@@ -105,6 +117,6 @@ def _fit_reader(
         return *Measurements.fit(readings, y, np.unique(y), folds, rng), np.isin(positions, y)
     if isinstance(kind, str):
         return *Categories.fit(readings, y, folds), np.isin(positions, y)
-    user = fit_user_model(kind, readings, names, np.array(classes)[y], classes, folds)
+    user = fit_user_model(kind, readings, form, np.array(classes)[y], classes, folds, rng)
     known = np.isin(positions, match_classes(user[0].estimator.classes_, classes))
     return *Measurements.fit(readings, y, np.flatnonzero(known), folds, rng, user), known

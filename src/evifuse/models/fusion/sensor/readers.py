@@ -1,4 +1,4 @@
-"""What a reader of a sensor returns, and the readers of categories and of class probabilities.
+"""What a reader of a sensor returns, and the readers of categories and of class scores.
 
 A reader's `fit` gets the rows in which the sensor is present, and also returns held-out scores for
 them. Its `read` takes those again in place of its own, so that they pass through the same steps.
@@ -10,10 +10,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from evifuse.evidence.calibration import softmax
 from evifuse.models.folds import Folds
 from evifuse.models.fusion import tuning
 from evifuse.models.fusion.sensor.health import BROKEN
 from evifuse.runtime.arrays import Bools, Floats, Ints, Singles
+from evifuse.runtime.options import check_positive
 from evifuse.runtime.shapes import check_shapes
 
 
@@ -85,16 +87,56 @@ class Probabilities:
     def __post_init__(self) -> None:
         check_shapes(self, order="known")
 
+    def valid(self, readings: Floats) -> Bools:
+        """Whether each row is a distribution, or could be with its gaps filled."""
+        left = 1 - np.nansum(readings, 1)
+        valid: Bools = ~(readings < 0).any(1) & (left > -self.tolerance)
+        valid &= np.isnan(readings).any(1) | (left < self.tolerance)
+        return valid
+
+    def mostly_invalid(self, readings: Floats) -> bool:
+        """Whether most of the rows that are present are no distributions."""
+        return bool(2 * (~self.valid(readings)).sum() > (~np.isnan(readings).all(1)).sum())
+
     def read(self, readings: Floats, sharpness: float, held_out: Floats | None = None) -> Reading:
-        gaps = np.isnan(readings)
+        gaps, valid = np.isnan(readings), self.valid(readings)
         given = np.where(gaps, 0.0, readings)
         left = 1 - given.sum(1)
-        valid = (given >= 0).all(1) & (left > -self.tolerance)
-        valid &= gaps.any(1) | (left < self.tolerance)
         share = np.maximum(left, 0) / np.maximum(gaps.sum(1), 1)
         known = np.clip(given + gaps * share[:, None], 0, 1).T[self.order]
         health = np.where(valid, (1 - gaps.mean(1)) ** self.gap_power, BROKEN)
         return Reading.of(sharpness * np.log(known + self.least), health, 2 * known, 2)
+
+
+@dataclass(frozen=True)
+class Logits:
+    """A score for each class that a model knows, with `order` as in `Probabilities`.
+
+    Only the differences within a row count, in units of `unit`. So a row with a gap is a fault, as
+    is one that spreads over more than `widest`.
+    """
+
+    order: Ints
+    unit: float
+    widest: float
+
+    def __post_init__(self) -> None:
+        check_shapes(self, order="known")
+        check_positive("unit", self.unit)
+
+    @classmethod
+    def fit(cls, readings: Floats, order: Ints) -> Self:
+        spreads = np.ptp(readings, axis=1)
+        spreads = spreads[spreads > 0]
+        usual, wide = np.quantile(spreads, [0.5, 0.95]) if len(spreads) else (1.0, 1.0)
+        return cls(order, float(usual / tuning.LOGIT_SPREAD), float(wide * tuning.LOGIT_REACH))
+
+    def read(self, readings: Floats, sharpness: float, held_out: Floats | None = None) -> Reading:
+        valid = np.ptp(readings, axis=1) <= self.widest
+        given = np.where(valid[:, None], readings, 0.0)
+        logits = (given - given.max(1, keepdims=True)) * (sharpness / self.unit)
+        health = np.where(valid, 1.0, BROKEN * ~np.isnan(readings).all(1))
+        return Reading.of(logits.T[self.order], health, 2 * softmax(logits).T[self.order], 2)
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,37 @@
 """A user's own classifier as the scorer of one sensor."""
 
-from dataclasses import dataclass
-from typing import Any
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from importlib import import_module
+from typing import Any, NamedTuple
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from evifuse.models.folds import Folds
 from evifuse.models.fusion import tuning
+from evifuse.models.seeding import seeded_clone
 from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.options import check_choice
 from evifuse.runtime.shapes import check_shapes
+
+_LIBRARIES = ("pandas", "polars")
+
+
+class TableForm(NamedTuple):
+    """The form of the user's table: a sensor's column names, if any, and a data frame library."""
+
+    names: list[str] | None
+    library: str
+
+
+def frame_library(X: Any) -> str:
+    """The library of `X`. If it is of neither, pandas for a program that has imported that."""
+    polars = nw.dependencies.is_polars_dataframe(X) or "pandas" not in sys.modules
+    return "polars" if polars else "pandas"
 
 
 @dataclass(frozen=True)
@@ -18,7 +39,7 @@ class UserModel:
     """A scikit-learn classifier of one sensor's readings.
 
     `order` picks, from its scores, those of the frame's classes that it knows. A gap in a row that
-    is partly there takes the column's mean.
+    is partly there takes the column's mean. With `names`, it gets a data frame of `library`.
     """
 
     estimator: Any
@@ -26,16 +47,18 @@ class UserModel:
     means: Floats
     order: Ints
     least: float = tuning.LEAST_PROBABILITY
+    library: str = "polars"
 
     def __post_init__(self) -> None:
         check_shapes(self, means="columns", order="known")
+        check_choice("library", self.library, _LIBRARIES)
 
     def __call__(self, readings: Floats) -> Floats:
         """Scores of shape (known classes, rows)."""
         present = ~np.isnan(readings).all(1)
         scores = np.zeros((len(readings), len(self.order)))
         if present.any():
-            table = as_table(readings[present], self.means, self.names)
+            table = as_table(readings[present], self.means, self.names, self.library)
             scores[present] = raw_scores(self.estimator, table, self.least)[:, self.order]
         return scores.T
 
@@ -43,34 +66,51 @@ class UserModel:
 def fit_user_model(
     estimator: Any,
     readings: Floats,
-    names: list[str] | None,
+    form: TableForm,
     labels: Any,
     classes: list[Any],
     folds: Folds,
+    rng: np.random.Generator,
 ) -> tuple[UserModel, Floats]:
     """Fit a clone, or take a frozen estimator as it is. Scores have a row per known class."""
     means = np.nansum(readings, 0) / np.maximum((~np.isnan(readings)).sum(0), 1)
+    names, library = form
     frozen = isinstance(estimator, FrozenEstimator)
     if frozen:
         names = _names_expected(estimator, names, readings.shape[1])
+    else:
+        estimator = seeded_clone(estimator, rng)
 
     def fitted(rows: Ints) -> Any:
-        return clone(estimator).fit(as_table(readings[rows], means, names), labels[rows])
+        return clone(estimator).fit(as_table(readings[rows], means, names, library), labels[rows])
 
     final = estimator.estimator if frozen else fitted(np.arange(len(readings)))
     positions = match_classes(final.classes_, classes)
     order = frame_order(positions)
-    model = UserModel(final, names, means, order)
+    model = UserModel(final, names, means, order, library=library)
     if frozen:
-        return model, model(readings)
+        return _first_call(model, readings)
     held_out = np.zeros((len(readings), len(final.classes_)))
     for train, held in folds:
         if len(held) and len(np.unique(labels[train])) > 1:
             fold = fitted(train)
-            scores = raw_scores(fold, as_table(readings[held], means, names), model.least)
+            scores = raw_scores(fold, as_table(readings[held], means, names, library), model.least)
             held_out[held] = scores.min(1, keepdims=True)
             held_out[np.ix_(held, match_classes(fold.classes_, list(final.classes_)))] = scores
     return model, held_out.T[order]
+
+
+def _first_call(model: UserModel, readings: Floats) -> tuple[UserModel, Floats]:
+    """A fitted estimator does not say which library's frames it needs, except by failing."""
+    try:
+        return model, model(readings)
+    except Exception:
+        if model.names is not None:
+            (library,) = set(_LIBRARIES) - {model.library}
+            with suppress(Exception):
+                other = replace(model, library=library)
+                return other, other(readings)
+        raise
 
 
 def _names_expected(estimator: Any, names: list[str] | None, width: int) -> list[str] | None:
@@ -124,11 +164,9 @@ def raw_scores(estimator: Any, table: Any, least: float) -> Floats:
     return np.asarray(estimator.predict(table)[:, None] == estimator.classes_, float)
 
 
-def as_table(readings: Floats, means: Floats, names: list[str] | None) -> Any:
+def as_table(readings: Floats, means: Floats, names: list[str] | None, library: str) -> Any:
     # Trees work in single precision, and refuse what does not fit.
     filled = np.clip(np.where(np.isnan(readings), means, readings), -1e30, 1e30)
     if names is None:
         return filled
-    import polars
-
-    return polars.from_numpy(filled, schema=names, orient="row")
+    return import_module(library).DataFrame(dict(zip(names, filled.T, strict=True)))
