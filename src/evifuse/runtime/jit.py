@@ -1,11 +1,16 @@
 """The one way in which kernels are compiled."""
 
 import logging
+import os
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
+
+from evifuse.runtime.kernel_cache import add_key, remove_stale
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -17,13 +22,22 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-class _FirstCompilation(event.Listener):  # type: ignore[misc]
-    """Logs once that a pause is the compiler's. Loading a kernel from the cache is no event."""
+class _Compilation(event.Listener):  # type: ignore[misc]
+    """Logs once that a pause is the compiler's, and clears away the code that it replaces.
+
+    Loading a kernel from the cache is no event.
+    """
 
     told = False
 
     def on_start(self, started: Any) -> None:
-        if not self.told and started.data["dispatcher"].py_func.__module__.startswith("evifuse"):
+        dispatcher = started.data["dispatcher"]
+        module = dispatcher.py_func.__module__ or ""
+        if not module.startswith("evifuse."):
+            return
+        if folder := dispatcher.stats.cache_path:
+            remove_stale(folder, sys.modules[module].__package__)
+        if not self.told:
             self.told = True
             logging.getLogger("evifuse").info("Compiling kernels; later runs reuse them.")
 
@@ -31,7 +45,14 @@ class _FirstCompilation(event.Listener):  # type: ignore[misc]
         pass
 
 
-event.register("numba:compile", _FirstCompilation())
+event.register("numba:compile", _Compilation())
+if hasattr(os, "register_at_fork"):
+    # A fork waits for another thread to compile or load a kernel, or the child never could.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
 
 def kernel(function: Function) -> Function:
@@ -51,6 +72,7 @@ def ordered_kernel(function: Function) -> Function:
 
 
 def _cached(function: Function, options: dict[str, Any]) -> Function:
+    add_key(function)
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No writable cache folder, as in a read-only install.
