@@ -47,10 +47,10 @@ def test_files_as_people_save_them_give_the_clean_result(read, text):
         ("a,b\n1,2,3\n", "row 2: 3 cells"),
         ('a,b\n1,2\n3,"4\n5,6\n', "row 3: .*quotation"),
         ("a,b,a\n1,2,3\n", "more than one column is named 'a'"),
-        ("a,b\n1,2\n".encode("utf-16-le"), "--encoding"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "is not text"),
         ("a,b\n1,2\n\n3,x\n4,y\n", r"row 4, column 'b': 'x' is not .*first of 2"),
-        ("a,b\n1,inf\n", "row 2, column 'b': 'inf' is not a finite"),
-        ('a,b\n1,"1,234"\n', "row 2, column 'b'.*with a point"),
+        ("a,b\n1,2\n1,hot\n", "row 3, column 'b': 'hot' is not a number"),
+        ('a,b\n1,"1,234"\n', "row 2, column 'b'.*ambiguous"),
         ("a;b\n1.234;1,5\n", "row 2, column 'a': '1.234' is ambiguous"),
     ],
 )
@@ -76,7 +76,7 @@ def test_a_first_row_of_data_is_not_taken_for_a_header(read, text, rows):
 def test_a_name_comes_before_a_position(read):
     table = read("x,1,T,t,^.*$\n1,2,3,4,5\n")
     assert [table.find(column) for column in ["1", "3", "t", " X"]] == ["1", "T", "t", "x"]
-    assert table.numbers(["^.*$"]).rows() == [(5,)]
+    assert table.numbers([table.find("^.*$")]).rows() == [(5,)]
     with pytest.raises(TableError, match="no column '6'"):
         table.find("6")
 

@@ -79,7 +79,7 @@ def test_a_few_accents_come_out_right(encoding, word, rows):
 def test_an_encoding_that_was_guessed_is_reported():
     text = "miasto,x\nŁódź,1\n"
     (note,) = read(text.encode("cp1250")).notes
-    assert "read as cp1252; --encoding" in note
+    assert "read as Windows-1252; --encoding" in note
     assert read(text).notes == read(text.encode("cp1250"), encoding="cp1250").notes == ()
 
 

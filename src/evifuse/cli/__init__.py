@@ -1,6 +1,7 @@
 """The command line: arguments in, text out."""
 
 import gc
+import signal
 
 
 def main() -> None:
@@ -12,7 +13,18 @@ def main() -> None:
     from evifuse.cli.console import show_log
 
     show_log()
+    signal.signal(signal.SIGTERM, _terminate)
     try:
         app(prog_name="evifuse")
     finally:
         gc.freeze()
+
+
+def _terminate(number: int, frame: object) -> None:
+    """End at once, as the signal would, since unwinding could wait on a thread or a pipe."""
+    from evifuse.io.atomic import remove_unfinished
+
+    remove_unfinished()
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+    raise SystemExit(128 + number)  # The first process of a container ignores the default.

@@ -10,9 +10,13 @@ from typer import Argument, Option
 
 from evifuse.io.read_options import ReadOptions as ReadOptions
 
-_TABLE = "Delimited text, Excel, Parquet, JSON lines or ARFF; - is standard input."
+_TABLE = "Delimited text, Excel, Parquet, JSON lines, ARFF, MATLAB or LIBSVM; - is standard input."
 Files = Annotated[
-    list[Path], Argument(metavar="DATA...", help=f"{_TABLE} Or one file per sensor, with --id.")
+    list[Path],
+    Argument(
+        metavar="DATA...",
+        help=f"{_TABLE} Several files, or a folder, are stacked, or joined with --id.",
+    ),
 ]
 Id = Annotated[
     str | None, Option("--id", metavar="COL", help="The column on which to join several files.")
@@ -51,6 +55,14 @@ Categorical = Annotated[
         help="Columns of states or codes, each a sensor. Text with few levels needs no mention.",
     ),
 ]
+Missing = Annotated[
+    list[str] | None,
+    Option(
+        "--missing",
+        metavar="[COLUMNS=]VALUES",
+        help="Values that mean no reading, in place of the numbers found to; or 'none'.",
+    ),
+]
 Trust = Annotated[
     str,
     Option(
@@ -77,6 +89,9 @@ _READING_FLAGS: dict[str, Any] = {
     "skip": Annotated[int | None, Option(min=0, metavar="N", help="Lines above the table.")],
     "footer": Annotated[int | None, Option(min=0, metavar="N", help="Lines below the table.")],
     "sheet": Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")],
+    "skip_bad_rows": Annotated[
+        bool | None, Option("--skip-bad-rows", help="Skip torn rows, and say how many there were.")
+    ],
 }
 
 

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
+_unfinished: set[Path] = set()
+
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
@@ -17,6 +19,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     if Path(path).exists() and not Path(path).is_file():
         raise ValueError(f"cannot write {path}: it is not a regular file")
     temporary = target.with_name(f".{uuid4().hex}{target.suffix}")
+    _unfinished.add(temporary)
     try:
         temporary.touch()
         if target.exists():
@@ -26,4 +29,11 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             os.fsync(written.fileno())
         temporary.replace(target)
     finally:
+        temporary.unlink(missing_ok=True)
+        _unfinished.discard(temporary)
+
+
+def remove_unfinished() -> None:
+    """Remove the temporary files, for a process that is about to end without unwinding."""
+    for temporary in list(_unfinished):
         temporary.unlink(missing_ok=True)

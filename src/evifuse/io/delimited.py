@@ -13,7 +13,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from evifuse.io.layout import Layout, find_layout, split_rows, without_footer
+from evifuse.io.layout import Layout, Row, find_layout, split_rows, unterminated, without_footer
 from evifuse.io.read_options import ReadOptions
 from evifuse.io.streams import blocks
 from evifuse.io.table import Table, TableError, name_key
@@ -21,6 +21,7 @@ from evifuse.io.table import Table, TableError, name_key
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 1 << 19
 _CAREFUL_CELLS = 200_000
+SKIP_HINT = "give --skip-bad-rows to skip such rows and count them"
 
 
 def delimited_batches(
@@ -35,24 +36,53 @@ def delimited_batches(
     block = block[sum(map(len, lines[: layout.first_line - 1])) :]
     floats = _float_columns(layout.names, numeric)
     line, notes = layout.first_line, layout.notes
+    torn: list[int] | None = [] if options.skip_bad_rows else None
     for following in chain(stream, [""]):
         if 0 < len(following) < len(block) // 100:  # The end, which may hold part of a footer.
             block += following
             continue
+        block = unterminated(block, layout.terminator)
         if not following:
+            if (whole := block.rstrip("\0\x1a")).endswith("\n"):  # Space set aside, or DOS's end.
+                block = whole
             block, skipped = without_footer(block, line, layout, source, options.footer)
             notes += skipped
         data = _tidied(block, layout.separator).encode()
         count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-        cells = _parse_regular(data, count, layout, floats)
+        damaged = "\0" in block or (torn is not None and "\ufffd" in block)
+        cells = None if damaged else _parse_regular(data, count, layout, floats)
         if cells is None:
-            cells, rows = _parse_carefully(block, line, layout, source)
+            cells, rows = _parse_carefully(block, line, layout, source, torn)
             if cells.width == 1 and len(rows) and (blank := rows[-1] - line + 1 - len(rows)):
                 notes += (f"{source}: skipped blank lines, {blank:,}; write NA for a gap.",)
         else:
             rows = pl.int_range(line, line + count, eager=True)
+        if len(again := _repeated_headers(cells, layout)):
+            notes += (
+                f"{source}: skipped the header where it comes again, in row {rows[again[0]]}.",
+            )
+            kept = pl.repeat(True, len(rows), eager=True).scatter(again, False)
+            cells, rows = cells.filter(kept), rows.filter(kept)
+        if torn and not following:
+            notes += torn_note(source, torn)
         yield Table(source, cells, rows, layout.has_header, layout.decimal_comma, notes)
         block, line, notes = following, line + count, ()
+
+
+def torn_note(source: str, rows: list[int]) -> tuple[str, ...]:
+    """The notice of the rows that ``--skip-bad-rows`` left out, if there are any."""
+    shown = ", ".join(map(str, rows[:5])) + (" and more" if rows[5:] else "")
+    return (f"{source}: skipped torn rows, {len(rows):,} (row {shown}).",) if rows else ()
+
+
+def _repeated_headers(cells: pl.DataFrame, layout: Layout) -> pl.Series:
+    """The rows that repeat the header, as a logger does when it starts again."""
+    same = pl.repeat(layout.has_header and cells.width > 1, cells.height, eager=True)
+    for column in cells:
+        same &= column.dtype == pl.String and column == column.name
+        if not same.any():
+            break
+    return same.arg_true()
 
 
 def _float_columns(names: list[str], numeric: Sequence[str]) -> set[str]:
@@ -85,7 +115,7 @@ def _parse_regular(
                 has_header=False,
                 separator=layout.separator,
                 schema={n: pl.Float64 if n in typed else pl.String for n in layout.names},
-                decimal_comma=bool(typed) and layout.decimal_comma,
+                decimal_comma=bool(typed and layout.decimal_comma),
             )
             break
     else:
@@ -108,24 +138,44 @@ def _all_whole(data: bytes, layout: Layout) -> bool:
 
 
 def _parse_carefully(
-    block: str, first_line: int, layout: Layout, source: str
+    block: str, first_line: int, layout: Layout, source: str, torn: list[int] | None
 ) -> tuple[pl.DataFrame, pl.Series]:
-    rows = split_rows(io.StringIO(block), layout.separator, source, first_line)
+    """The cells and their lines. A torn row is an error, unless there is a list to note it in."""
+    if torn is None:
+        rows = _whole_rows(block, first_line, layout, source)
+    else:
+        rows = _whole_lines(block, first_line, layout, torn)
     width, schema = len(layout.names), dict.fromkeys(layout.names, pl.String)
     frames, lines = [pl.DataFrame(schema=schema)], []
     # Python strings take several times the memory of Polars ones, so few are held at a time.
     while batch := list(islice(rows, _CAREFUL_CELLS // width + 1)):
-        for line, cells in batch:
-            if len(cells) < width or "".join(cells[width:]).strip():
-                raise TableError(
-                    f"{source}, row {line}: {len(cells)} cells, where the table has {width} "
-                    f"columns, in {layout.separator.join(cells)[:40]!r}; mend the row, or see "
-                    "--separator, --skip and --footer"
-                )
-            del cells[width:]
-            lines.append(line)
+        lines += [line for line, _ in batch]
         frames.append(pl.DataFrame([cells for _, cells in batch], schema=schema, orient="row"))
     return _trimmed(pl.concat(frames)), pl.Series(lines, dtype=pl.Int64)
+
+
+def _whole_rows(text: str, first_line: int, layout: Layout, source: str) -> Iterator[Row]:
+    if (at := text.find("\0")) >= 0:
+        line = first_line + text.count("\n", 0, at)
+        raise TableError(f"{source}, row {line}: NUL bytes, as a power cut leaves; {SKIP_HINT}")
+    width = len(layout.names)
+    for line, cells in split_rows(io.StringIO(text), layout.separator, source, first_line):
+        if len(cells) < layout.fewest_cells or "".join(cells[width:]).strip():
+            raise TableError(
+                f"{source}, row {line}: {len(cells)} cells, where the table has {width} "
+                f"columns, in {layout.separator.join(cells)[:40]!r}; {SKIP_HINT}, or see "
+                "--separator, --skip and --footer"
+            )
+        yield line, cells[:width] + [""] * (width - len(cells))
+
+
+def _whole_lines(block: str, first_line: int, layout: Layout, torn: list[int]) -> Iterator[Row]:
+    """Each line is taken alone, so that a torn quotation cannot swallow the rows after it."""
+    for line, text in enumerate(io.StringIO(block), first_line):
+        try:
+            yield from _whole_rows(text.replace("\ufffd", "\0"), line, layout, "")
+        except TableError:
+            torn.append(line)
 
 
 def _trimmed(cells: pl.DataFrame) -> pl.DataFrame:

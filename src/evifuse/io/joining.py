@@ -5,9 +5,11 @@ from pathlib import Path
 
 import polars as pl
 
+from evifuse.io.parquet import is_parquet
 from evifuse.io.read_options import ReadOptions
+from evifuse.io.stacking import tables_in, with_points
 from evifuse.io.table import Table, TableError, name_key
-from evifuse.io.tables import read_table
+from evifuse.io.tables import read_files, read_table
 
 _COMMON_NAMES = ("label", "group", "split")
 
@@ -18,7 +20,7 @@ def read_joined(
     options: ReadOptions | None = None,
     common: Sequence[str] = (),
 ) -> Table:
-    """Join files on their `key` column, in memory. One file with no `key` is read as it is.
+    """Join files on their `key` column, in memory. With no `key` they are stacked.
 
     There is a row for each id, in order of first appearance, and a file that lacks the id has
     missing readings there. The column ``x`` of ``radar.csv`` becomes ``radar.x``, unless its name
@@ -26,15 +28,17 @@ def read_joined(
     and the files that have them must agree.
     """
     if key is None:
-        if len(paths) > 1:
-            raise TableError("several files are joined on an id column; name it with --id")
-        return read_table(paths[0], options)
+        return read_files(paths, options)
+    notes: list[str] = []
+    if len(paths) == 1 and paths[0].is_dir() and not is_parquet(paths[0]):
+        paths, left_out = tables_in(paths[0])
+        notes += left_out
     tables = [read_table(path, options).without_empty_rows() for path in paths]
     keys = [_ids(table, key) for table in tables]
     ids = pl.concat(keys).unique(maintain_order=True)
     columns = {name_key(ids.name): ids}
     shared = set(map(name_key, [*_COMMON_NAMES, *common]))
-    notes = [note for table in tables for note in table.notes]
+    notes += [note for table in tables for note in table.notes]
     nominal = []
     for path, table, own in zip(paths, tables, keys, strict=True):
         if not own.is_in(keys[0].implode()).any():
@@ -54,7 +58,7 @@ def read_joined(
             full = name if "." in name or len(paths) == 1 else f"{sensor}.{name}"
             if name_key(full) in columns:
                 raise TableError(f"{table.source}: another file also has the column {full!r}")
-            columns[name_key(full)] = _with_points(table, name).gather(rows).alias(full)
+            columns[name_key(full)] = with_points(table, name).gather(rows).alias(full)
             nominal += [full] if name in table.nominal else []
     return Table(
         " + ".join(table.source for table in tables),
@@ -86,11 +90,3 @@ def _agreed(before: pl.Series | None, values: pl.Series, ids: pl.Series, table: 
             f"contradicts {before[row]!r} in an earlier file"
         )
     return before.fill_null(values)
-
-
-def _with_points(table: Table, name: str) -> pl.Series:
-    """Each file has its own decimal mark, which the joined table would not know."""
-    cells = table.cells[name]
-    if not table.decimal_comma or cells.str.contains(".", literal=True).any():
-        return cells
-    return cells.str.replace(r"^([+-]?\d*),(\d+([eE][+-]?\d+)?)$", "${1}.${2}")

@@ -1,7 +1,6 @@
 """Read Parquet, a file or a folder of them, in partitions that any process can read alone."""
 
 import io
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,7 +10,9 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from evifuse.io.formats import flattened
+from evifuse.io.formats import flattened, literal_names
+from evifuse.io.pandas_parquet import needs_arrow, read_rows
+from evifuse.io.stacking import files_in
 from evifuse.io.table import Table, TableError, list_names
 
 MAGIC = b"PAR1"
@@ -32,16 +33,16 @@ class Partition:
 
     def read(self) -> Table:
         with _naming(self.source):
-            cells = _scan(self.file).slice(self.start, self.rows).collect()
+            cells = _read(self.file, self.start, self.rows)
             cells = cells.with_columns(pl.lit(value).alias(key) for key, value in self.keys.items())
             numbers = pl.int_range(self.start + 1, self.start + cells.height + 1, eager=True)
-            return Table(self.source, flattened(cells), numbers)
+            return Table(self.source, literal_names(flattened(cells)), numbers)
 
 
 def is_parquet(path: Path) -> bool:
-    """Whether this is a folder, or a file that starts as Parquet does."""
+    """Whether this is a folder with Parquet files, or a file that starts as Parquet does."""
     if not path.is_file():
-        return path.is_dir()
+        return path.is_dir() and bool(_files(path))
     with path.open("rb") as file:
         return file.read(len(MAGIC)) == MAGIC
 
@@ -82,39 +83,43 @@ def parquet_batches(origin: Path | IO[bytes], source: str) -> Iterator[Table]:
 
 
 def _files(folder: Path) -> list[Path]:
-    """The parts in a folder and those below it, with part 2 before part 10."""
-    files = [
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in (".parquet", ".parq", ".pq")
-        and file.is_file()
-        and not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
-    ]
-    if not files:
-        raise TableError(f"{folder} is a folder with no Parquet files in it")
-    return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
+    return [f for f in files_in(folder) if f.suffix.lower() in (".parquet", ".parq", ".pq")]
 
 
 def _split(
     file: Path | IO[bytes], source: str, keys: dict[str, str], cells: int
 ) -> tuple[set[str], list[Partition]]:
     """The names of a file's columns, and its partitions."""
+    from pyarrow.parquet import read_metadata
+
     with _naming(source):
-        scan = _scan(file)
-        names = {*flattened(pl.DataFrame(schema=scan.collect_schema())).columns, *keys}
-        rows = scan.select(pl.len()).collect().item()
+        rows = read_metadata(file).num_rows
+        names = {*flattened(_read(file, 0, 0)).columns, *keys}
     step = cells // max(len(names), 1) + 1
     starts = range(0, rows, step)
     return names, [Partition(file, source, at, min(step, rows - at), keys) for at in starts]
 
 
-def _scan(file: Path | IO[bytes]) -> pl.LazyFrame:
-    return pl.scan_parquet(file, glob=False, hive_partitioning=False)
+def _read(file: Path | IO[bytes], start: int, rows: int) -> pl.DataFrame:
+    from pyarrow.parquet import read_schema
+
+    if needs_arrow(read_schema(file)):
+        return read_rows(file, start, rows)
+    if not isinstance(file, Path):
+        file.seek(0)
+    return pl.scan_parquet(file, glob=False, hive_partitioning=False).slice(start, rows).collect()
 
 
 @contextmanager
 def _naming(source: str) -> Iterator[None]:
+    from pyarrow import ArrowException
+
     try:
         yield
-    except pl.exceptions.PolarsError as error:
+    except (
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+        ArrowException,
+        OSError,
+    ) as error:
         raise TableError(f"{source} cannot be read as Parquet: {error}") from None

@@ -1,6 +1,5 @@
 """What a user can say about a file, in place of what would be worked out from it."""
 
-import codecs
 from dataclasses import dataclass
 
 
@@ -20,6 +19,8 @@ class ReadOptions:
         The number of lines above and below the table.
     sheet : str, optional
         The name of a workbook's sheet.
+    skip_bad_rows : bool, optional
+        Whether to skip and count the torn lines of text, which are otherwise an error.
     """
 
     separator: str | None = None
@@ -29,6 +30,7 @@ class ReadOptions:
     skip: int | None = None
     footer: int | None = None
     sheet: str | None = None
+    skip_bad_rows: bool | None = None
 
     def __post_init__(self) -> None:
         mark = self.separator
@@ -37,6 +39,6 @@ class ReadOptions:
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"the decimal mark is '.' or ',', not {self.decimal!r}")
         try:
-            codecs.lookup(self.encoding or "utf-8")
+            "a".encode(self.encoding or "utf-8")
         except LookupError:
             raise ValueError(f"there is no encoding {self.encoding!r}") from None

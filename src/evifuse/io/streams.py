@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import math
 import shutil
 import sys
 import zlib
@@ -18,8 +17,7 @@ STANDARD_INPUT = Path("-")
 BLOCK_CHARACTERS = 1 << 23
 LONGEST_LINE = 1 << 24
 _SAMPLE_BYTES = 1 << 20
-# In order of preference. The detector scores prose, and misjudges a table with a few accents.
-_LIKELY_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 
 
 def source_name(path: Path) -> str:
@@ -50,25 +48,28 @@ def opened(origin: Path | IO[bytes], source: str) -> Iterator[IO[bytes]]:
 
 
 def as_text(
-    file: IO[bytes], source: str, encoding: str | None
+    file: IO[bytes], source: str, encoding: str | None, errors: str = "strict"
 ) -> tuple[str, IO[str], tuple[str, ...]]:
     """The start of the text, a stream of all of it with plain line ends, and any notices."""
-    from charset_normalizer import from_bytes
+    from chardet import detect
 
-    sample = file.read(_SAMPLE_BYTES)
-    if file.read(1):  # An even number of bytes up to a line's end splits no character.
-        sample = sample[: max(sample.rfind(b"\n"), sample.rfind(b"\r"), 0) + 1 & ~1]
+    # A power cut leaves runs of NUL bytes in a log, which is text all the same.
+    sample = file.read(_SAMPLE_BYTES).replace(b"\0\0", b"")
     file.seek(0)
-    matches = from_bytes(sample, cp_isolation=_LIKELY_ENCODINGS, threshold=math.inf)
-    likeliest = min((m.encoding for m in matches), key=_LIKELY_ENCODINGS.index, default="utf_8")
-    text = io.TextIOWrapper(file, encoding or likeliest)
+    guess = detect(sample, include_encodings=_ENCODINGS, max_bytes=_SAMPLE_BYTES)["encoding"]
+    found = encoding or ("utf-8" if guess == "ascii" else guess)  # An accent may come later.
+    if found is None:
+        raise TableError(
+            f"{source} is not text, Excel, Parquet or MATLAB; unpack it if it is compressed, "
+            "or give its --encoding if it is text"
+        )
+    text = io.TextIOWrapper(file, found, errors)
     start = text.read(1 << 16)
-    if "\0" in start:
-        raise TableError(f"{source} is not a table, or needs an --encoding such as utf-16-le")
     text.seek(0)
     text.read(start.startswith("\ufeff"))
-    note = f"{source} is not UTF-8, so it was read as {likeliest}; --encoding overrides this."
-    return start.removeprefix("\ufeff"), text, () if encoding or likeliest == "utf_8" else (note,)
+    note = f"{source} is not UTF-8, so it was read as {found}; --encoding overrides this."
+    plain = encoding or found.lower().startswith("utf-8")
+    return start.removeprefix("\ufeff"), text, () if plain else (note,)
 
 
 def blocks(text: IO[str], source: str, quote: str = "") -> Iterator[str]:

@@ -68,6 +68,8 @@ class Table:
         The columns that the file declares to be categorical.
     key : str, optional
         The id column of a table that was joined from several files.
+    files : tuple of (str, int)
+        Each file of a stacked table, with what was added to the numbers of its rows.
     """
 
     source: str
@@ -78,6 +80,7 @@ class Table:
     notes: tuple[str, ...] = ()
     nominal: tuple[str, ...] = ()
     key: str | None = None
+    files: tuple[tuple[str, int], ...] = ()
 
     @staticmethod
     def stacked(batches: Sequence["Table"]) -> "Table":
@@ -218,8 +221,11 @@ class Table:
         """An error that names the first of these rows, which are counted from 0."""
         others = f" (first of {len(rows):,} such rows)" if len(rows) > 1 else ""
         at = rows[0]
-        row = f"id {self.cells[self.key][at]!r}" if self.key else f"row {self.row_numbers[at]}"
-        return TableError(f"{self.source}, {row}, column {column!r}: {cause}{others}")
+        source, number = self.source, self.row_numbers[at]
+        if earlier := [(file, number - offset) for file, offset in self.files if offset < number]:
+            source, number = earlier[-1]
+        row = f"id {self.cells[self.key][at]!r}" if self.key else f"row {number}"
+        return TableError(f"{source}, {row}, column {column!r}: {cause}{others}")
 
     def _has_number(self, column: str) -> bool:
         top = replace(self, cells=self.cells[column].head(20).to_frame())

@@ -7,14 +7,16 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
+from evifuse.io import libsvm, matlab
 from evifuse.io.delimited import delimited_batches
-from evifuse.io.formats import arff_table, excel_table, json_batches
-from evifuse.io.parquet import MAGIC, parquet_batches
+from evifuse.io.formats import arff_table, excel_table, json_batches, literal_names
+from evifuse.io.parquet import MAGIC, is_parquet, parquet_batches
 from evifuse.io.read_options import ReadOptions
+from evifuse.io.stacking import grouped_batches, stacked_files, tables_in
 from evifuse.io.streams import as_text, opened, source_name
 from evifuse.io.table import Table, TableError
 
-__all__ = ["ReadOptions", "read_batches", "read_stream", "read_table"]
+__all__ = ["ReadOptions", "read_batches", "read_files", "read_stream", "read_table"]
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ARFF = re.compile(r"(?:\s*+%.*+)*+\s*+@relation\b", re.IGNORECASE)
@@ -22,8 +24,20 @@ _JSON = re.compile(r'(.*+\n)?\s*+(\[\s*+)?\{\s*+"')
 
 
 def read_table(path: Path, options: ReadOptions | None = None) -> Table:
-    """The whole table in a file, in a folder of Parquet files, or on standard input (``-``)."""
-    return Table.stacked(list(read_batches(path, options)))
+    """The whole table in a file, in a folder of files, or on standard input (``-``)."""
+    batches = list(read_batches(path, options))
+    if path.is_dir() and not is_parquet(path):
+        return stacked_files(batches, str(path))
+    return Table.stacked(batches)
+
+
+def read_files(paths: Sequence[Path], options: ReadOptions | None = None) -> Table:
+    """Files or folders with the same columns as one table, in which each is a group."""
+    if len(paths) == 1:
+        return read_table(paths[0], options)
+    tables = list(grouped_batches(paths, lambda path: [read_table(path, options)]))
+    others = paths[1] if len(paths) == 2 else f"{len(paths) - 1:,} more files"
+    return stacked_files(tables, f"{source_name(paths[0])} and {others}")
 
 
 def read_stream(stream: IO[bytes], source: str, options: ReadOptions | None = None) -> Table:
@@ -34,7 +48,7 @@ def read_stream(stream: IO[bytes], source: str, options: ReadOptions | None = No
 def read_batches(
     path: Path, options: ReadOptions | None = None, columns: Sequence[str] | None = None
 ) -> Iterator[Table]:
-    """The table at `path`, a few megabytes at a time. Excel and ARFF come as one batch.
+    """The table at `path`, a few megabytes at a time. Excel, ARFF, MATLAB and LIBSVM come whole.
 
     Parameters
     ----------
@@ -57,7 +71,7 @@ def _batches(
     for batch in _parsed(origin, source, options, columns):
         if batch.cells.height:
             rows += batch.cells.height
-            yield batch
+            yield replace(batch, cells=literal_names(batch.cells))
     if not rows:
         raise TableError(f"{source} has a header but no rows")
 
@@ -66,22 +80,37 @@ def _parsed(
     origin: Path | IO[bytes], source: str, options: ReadOptions, columns: Sequence[str]
 ) -> Iterator[Table]:
     if isinstance(origin, Path) and origin.is_dir():
-        yield from parquet_batches(origin, source)
+        if is_parquet(origin):
+            yield from parquet_batches(origin, source)
+        else:
+            paths, notes = tables_in(origin)
+            batches = grouped_batches(paths, lambda path: read_batches(path, options, columns))
+            yield from _noted(batches, notes)
         return
     with opened(origin, source) as file:
-        magic = file.read(4)
+        header = file.read(128)
+        magic = header[:4]
         file.seek(0)
         if magic == MAGIC:
             yield from parquet_batches(file, source)
         elif magic in _WORKBOOKS:
             yield excel_table(file, source, options)
+        elif header.startswith(matlab.MAGIC) and header.endswith((b"IM", b"MI")):
+            yield matlab.matlab_table(file, source)
         else:
-            start, text, notes = as_text(file, source, options.encoding)
+            errors = "replace" if options.skip_bad_rows else "strict"
+            start, text, notes = as_text(file, source, options.encoding, errors)
             if _ARFF.match(start):
                 batches = iter([arff_table(text.read(), source)])
             elif _JSON.match(start):
-                batches = json_batches(text, source)
+                batches = json_batches(text, source, bool(options.skip_bad_rows))
+            elif options.separator is None and libsvm.START.match(start):
+                batches = iter([libsvm.libsvm_table(text.read(), source, columns)])
             else:
                 batches = delimited_batches(text, source, options, columns)
-            yield from (replace(first, notes=notes + first.notes) for first in islice(batches, 1))
-            yield from batches
+            yield from _noted(batches, notes)
+
+
+def _noted(batches: Iterator[Table], notes: tuple[str, ...]) -> Iterator[Table]:
+    yield from (replace(first, notes=notes + first.notes) for first in islice(batches, 1))
+    yield from batches
