@@ -58,7 +58,7 @@ def test_the_group_column_is_no_sensor_when_another_is_the_group(table):
         (TEXT.replace("1,b", "1,a"), {}, "two classes"),
         (TEXT.replace("2,a", "2,c"), {}, "is this the label column"),
         (TEXT.replace(",6,", ",six,"), {}, "row 3, column 'gps': 'six'"),
-        ("label,t\na,20 C\nb,21 C\na,22 C\n", {}, "row 2, column 't': '20 C'"),
+        ("label,t\na,20 C\nb,70 F\na,22 C\n", {}, "row 3, column 't': mixed units"),
         ("label,t\na,x\nb,y\na,z\n", {}, "no column of numbers"),
     ],
 )
@@ -94,7 +94,9 @@ def test_a_row_that_every_sensor_missed_is_kept(table):
     ],
 )
 def test_states_are_sensors_and_ids_are_not(table, name, cell, note):
-    text = f"label,door.angle,{name}\n" + "".join(f"{i % 2},{i / 7},{cell(i)}\n" for i in range(60))
+    text = f"label,door.angle,{name}\n" + "".join(
+        f"{i % 2},{i * i % 7},{cell(i)}\n" for i in range(60)
+    )
     data, (said,) = labelled_dataset(table(text), "label")
     assert note in said
     assert ([name] in data.sensors.values()) == note.startswith("Categorical")

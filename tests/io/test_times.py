@@ -16,9 +16,11 @@ MOMENTS = [datetime(2023, 12, 30, 1) + timedelta(hours=5 * row) for row in range
 def read(order=SHUFFLED, options=None, **columns):
     """The rows' true positions as they were read, the time columns, and the notes."""
     cells = pl.DataFrame({"x": ROWS + 0.5, "label": ROWS // 10 % 2, **columns})[order]
+    cells = cells.with_columns(pl.col("x") ** 4)  # A reading, from which the position follows.
     data, notes = labelled_dataset(Table("t", cells, pl.Series(ROWS)), "label", **options or {})
-    assert (data.labels.astype(int) == data.readings["x"].to_numpy() // 10 % 2).all()
-    return data.readings["x"].cast(int).to_list(), data.time_columns, " ".join(notes)
+    places = (data.readings["x"] ** 0.25).cast(int)
+    assert (data.labels.astype(int) == places.to_numpy() // 10 % 2).all()
+    return places.to_list(), data.time_columns, " ".join(notes)
 
 
 def written(form, moments=MOMENTS):

@@ -23,6 +23,7 @@ def evaluate(
     sensors: options.Sensors = None,
     ignore: options.Ignore = None,
     categorical: options.Categorical = None,
+    missing: options.Missing = None,
     methods: Annotated[
         list[str] | None,
         Option("--method", metavar="|".join(FUSION_METHODS), help="Try only this; repeatable."),
@@ -39,7 +40,9 @@ def evaluate(
     from evifuse.evaluation.comparison import compare
 
     with report_draft(report, data) as draft:
-        dataset = read_dataset(data, label, group, sensors, ignore, categorical, reading, key)
+        dataset = read_dataset(
+            data, label, group, sensors, ignore, categorical, missing, reading, key
+        )
         with progress_bar("Cross-validating") as progress:
             comparison = compare(dataset, methods or FUSION_METHODS, folds, seed, progress)
         if draft:

@@ -9,6 +9,7 @@ from typer import Option
 import evifuse
 from evifuse.cli import cluster, options
 from evifuse.cli.console import notice, print_json, progress_bar
+from evifuse.evaluation.description import describe, glitch_notes
 from evifuse.evaluation.methods import DEFAULT_METHOD, FUSION_METHODS, fusion_method
 
 
@@ -21,6 +22,7 @@ def fit(
     sensors: options.Sensors = None,
     ignore: options.Ignore = None,
     categorical: options.Categorical = None,
+    missing: options.Missing = None,
     method: Annotated[
         str, Option("--method", metavar="|".join(FUSION_METHODS), help="The fusion method.")
     ] = DEFAULT_METHOD,
@@ -48,7 +50,7 @@ def fit(
     if decision_level and chosen.name == DEFAULT_METHOD:  # The others are decision-level already.
         chosen = fusion_method("decision-level")
     check_destination(output, data)
-    roles = label, group, sensors, ignore, categorical
+    roles = label, group, sensors, ignore, categorical, missing
     if cluster.is_partitioned(data, key, workers, scheduler):
         with cluster.mapper(workers, scheduler) as run:
             model, summary, times = fit_partitioned(chosen, seed, run, data[0], *roles)
@@ -56,9 +58,12 @@ def fit(
         dataset = read_dataset(data, *roles, reading, key)
         with progress_bar(f"Fitting {chosen.title}"):
             model, summary = chosen.fit(dataset, seed), dataset.summary()
+        dataset.tell(model)
         times = dataset.time_columns
     if left_out := [name for name in summary["sensors"] if name not in model.sensors_]:
         notice(f"{chosen.title} needs numbers, so it leaves out {list_names(left_out)}.")
+    for line in glitch_notes(describe(model)):
+        notice(line)
     rows = summary["rows"]
     if (used := getattr(model, "n_rows_used_", rows)) < rows:
         notice(f"Fitted on a sample of {used:,} of the {rows:,} rows.")

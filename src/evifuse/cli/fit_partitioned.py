@@ -29,6 +29,7 @@ def fit_partitioned(
     sensors: list[str] | None,
     ignore: list[str] | None,
     categorical: list[str] | None,
+    missing: list[str] | None,
 ) -> tuple[Any, dict[str, Any], tuple[str, ...]]:
     """The fitted model, a summary of the data, and the columns that put the rows in order."""
     parts = partitions(path)
@@ -36,7 +37,7 @@ def fit_partitioned(
         table = sample_table(str(path), parts, label, run)
         chosen = parse_sensors(sensors or [], table)
         sample, notes = labelled_dataset(
-            table, label, group, chosen, ignore or [], categorical or []
+            table, label, group, chosen, ignore or [], categorical or [], missing or []
         )
         group = None if sample.groups is None else table.find(group or "group")
         data = PartitionedDataset(parts, {}, {}, table.find(label), group).like(sample)
@@ -64,6 +65,7 @@ def fit_partitioned(
     with progress_bar(f"Fitting {method.title}"):
         over = partial(data.like(usable).over, run)
         model = fit_partitions(method.build(usable, seed), over, by_time if times else None)
+    sample.tell(model)
     most = model._sample_size(model.n_features_in_, len(model.classes_))
     if isinstance(model, Incremental) and most < rows:
         notice(f"Class statistics cover every row; the rest is from a sample of about {most:,}.")

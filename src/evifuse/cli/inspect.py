@@ -4,7 +4,7 @@ from typing import Any
 
 from evifuse.cli import options
 from evifuse.cli.console import plain_table, print_json, stdout
-from evifuse.evaluation.description import describe
+from evifuse.evaluation.description import describe, glitch_notes
 
 
 def inspect(model: options.Model, trust: options.Trust = "", as_json: options.Json = False) -> None:
@@ -19,6 +19,9 @@ def inspect(model: options.Model, trust: options.Trust = "", as_json: options.Js
 
 
 def _show(description: dict[str, Any]) -> None:
+    from evifuse.io.missing import by_value, show
+    from evifuse.io.table import list_names
+
     settings = ", ".join(f"{name}={value}" for name, value in description["settings"].items())
     stdout.print(f"Model: {description['model']}")
     stdout.print(f"Settings: {settings}")
@@ -33,6 +36,12 @@ def _show(description: dict[str, Any]) -> None:
         stdout.print(f"Weights of the stack's members: {weights}")
     for duplicates in description["duplicates"]:
         stdout.print(f"Duplicates, counted once: {', '.join(duplicates)}")
+    for value, columns in by_value(description["missing_values"]).items():
+        stdout.print(f"No reading: {show(value)} in {list_names(columns)}")
+    if units := description["units"]:
+        stdout.print(f"Units: {', '.join(f'{name} in {unit}' for name, unit in units.items())}")
+    for line in glitch_notes(description):
+        stdout.print(line)
     sensors = description["sensors"]
     figures = dict.fromkeys(name for sensor in sensors.values() for name in sensor["learned"])
     headers = (name.replace("_", " ") for name in figures)

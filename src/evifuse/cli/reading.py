@@ -39,13 +39,16 @@ def read_dataset(
     sensors: list[str] | None,
     ignore: list[str] | None,
     categorical: list[str] | None,
+    missing: list[str] | None,
     reading: ReadOptions,
     key: str | None,
 ) -> Dataset:
     """The labelled readings in `data`, given the options as typed."""
     table = read_table(data, reading, key, [label, group or label])
     columns = parse_sensors(sensors or [], table)
-    dataset, notes = labelled_dataset(table, label, group, columns, ignore or [], categorical or [])
+    dataset, notes = labelled_dataset(
+        table, label, group, columns, ignore or [], categorical or [], missing or []
+    )
     summary = dataset.summary()
     counts = {
         "rows": summary["rows"],

@@ -16,11 +16,23 @@ def describe(model: Any) -> dict[str, Any]:
         "rows_used": getattr(model, "n_rows_used_", None),
         "sources": model.fuser_.stack.weights if hasattr(model, "fuser_") else {},
         "duplicates": _duplicates(model),
+        "missing_values": {
+            str(names[at]): values for at, values in getattr(model, "missing_values_", {}).items()
+        },
+        "units": {str(names[at]): unit for at, unit in getattr(model, "units_", {}).items()},
         "sensors": {
             sensor: {"columns": [names[at] for at in columns], "learned": learned.get(sensor, {})}
             for sensor, columns in getattr(model, "sensors_", {}).items()
         },
     }
+
+
+def glitch_notes(description: dict[str, Any]) -> list[str]:
+    """A line on the wild readings that training left out, if there were any."""
+    sensors = description["sensors"].items()
+    counts = {name: int(sensor["learned"].get("glitches", 0)) for name, sensor in sensors}
+    found = ", ".join(f"{count:,} of {name!r}" for name, count in counts.items() if count)
+    return [f"Training left out wild readings as glitches: {found}."] if found else []
 
 
 def _duplicates(model: Any) -> list[list[str]]:

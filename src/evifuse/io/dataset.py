@@ -1,11 +1,31 @@
 """Labelled readings, and the forms in which different models take them."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+
+from evifuse.models.missing import is_sentinel
+
+
+def without_missing(
+    readings: pl.DataFrame, missing: Mapping[str, Sequence[float | str]]
+) -> pl.DataFrame:
+    """`readings` with null for the numbers that stand for no reading in each column."""
+    if not missing:
+        return readings
+    columns = readings.to_dict()
+    for name, values in missing.items():
+        for value in values:
+            if name in columns and not isinstance(value, str):
+                column = columns[name]
+                numbers = column if column.dtype.is_float() else column.cast(pl.String)
+                found = is_sentinel(numbers.cast(pl.Float64, strict=False).to_numpy(), value)
+                columns[name] = column.clone().scatter(np.flatnonzero(found), None)
+    return pl.DataFrame(list(columns.values()))
 
 
 @dataclass(frozen=True)
@@ -26,6 +46,10 @@ class Dataset:
         The columns of the source table by which the rows were put in order, if any.
     source_rows : ndarray of shape (n_rows,) or None
         Where each row was before that, counted from 0.
+    missing_values : dict
+        The numbers and words that stood for no reading in each column, besides the usual words.
+    units : dict
+        The unit that was written in the cells of each column that had one.
     """
 
     readings: pl.DataFrame
@@ -34,6 +58,8 @@ class Dataset:
     groups: NDArray[Any] | None = None
     time_columns: tuple[str, ...] = ()
     source_rows: NDArray[Any] | None = None
+    missing_values: dict[str, list[float | str]] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
 
     @property
     def levels(self) -> dict[str, list[str]]:
@@ -52,7 +78,7 @@ class Dataset:
         groups = None if self.groups is None else self.groups[rows]
         source = None if self.source_rows is None else self.source_rows[rows]
         readings, labels = self.readings[rows], self.labels[rows]
-        return Dataset(readings, labels, self.sensors, groups, self.time_columns, source)
+        return replace(self, readings=readings, labels=labels, groups=groups, source_rows=source)
 
     def numeric(self) -> "Dataset":
         """Without the categorical sensors."""
@@ -72,6 +98,17 @@ class Dataset:
             sensors[sensor] = [column.name for column in own]
             added += [column.cast(pl.Float64) for column in own]
         return replace(self, readings=pl.DataFrame([*numeric.readings, *added]), sensors=sensors)
+
+    def tell(self, model: Any) -> None:
+        """Have a model that was fitted on these readings read later ones in the same way."""
+        names = list(enumerate(model.feature_names_in_))
+        # A model holds states as codes, among which a number would mean something else.
+        missing = {
+            name: [str(v).removesuffix(".0") for v in own] if name in self.levels else own
+            for name, own in self.missing_values.items()
+        }
+        model.missing_values_ = {at: missing[name] for at, name in names if name in missing}
+        model.units_ = {at: self.units[name] for at, name in names if name in self.units}
 
     def summary(self) -> dict[str, Any]:
         """Its sizes, sensors and classes, as plain data."""

@@ -108,7 +108,7 @@ def _opinions(table: Table) -> Opinions:
     # Table.numbers would name a bad cell's row, but not its expert.
     cells = {key: table.as_typed(key) for key in sets}
     return {
-        name: {key: _number(cells[key][row], table.decimal_comma) for key in sets}
+        name: {key: _number(cells[key][row], table.decimal_comma is not False) for key in sets}
         for row, name in enumerate(names)
     }
 

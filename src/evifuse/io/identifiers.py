@@ -1,14 +1,15 @@
 """Which columns of numbers only count, date or name the rows.
 
 A rise alone proves nothing, since a temperature drifts too, and nor does a word such as "index" or
-"time" within a name. So each rule takes a plain name, or a name and values that agree, or values
-that no instrument gives.
+"time" within a name. So each rule takes values that no instrument gives, or a plain name, or a name
+and values that agree.
 """
 
 import re
 
 import numpy as np
 
+from evifuse.io.ticks import steady_step
 from evifuse.runtime.arrays import Floats
 
 _NUMBERED = r"( (no|nr|num|number))?"
@@ -25,6 +26,7 @@ _CLOCK = re.compile(
 _CLOCK_WORDS = {"time", "ts", "epoch", "at", "when", "uptime", "seconds", "millis", "micros", "day"}
 _EPOCH_RANGE = (9.4e8, 2.2e9)  # The years 2000 to 2039, in seconds.
 _FEWEST_ROWS = 10
+_MOST_COUNTER_STEP = 3
 
 
 def is_id_name(name: str) -> bool:
@@ -66,6 +68,8 @@ def why_not_a_reading(name: str, values: Floats, leads_unnamed: bool) -> str | N
     counts = whole and high - low + 1 == len(values) and (low in (0, 1) or len(values) >= 50)
     if counts and _distinct_share(values) == 1:
         return "a row counter"
+    if (step := steady_step(values)) is not None:
+        return "a row counter" if whole and step <= _MOST_COUNTER_STEP else "dates or times"
     serial = leads_unnamed and whole and low >= 1e4 and (rising > 0.7 or np.median(values) > 5e5)
     return "ids" if serial and _distinct_share(values) > 0.8 else None
 

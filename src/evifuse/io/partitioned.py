@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from evifuse.io.categories import with_levels
-from evifuse.io.dataset import Dataset
+from evifuse.io.dataset import Dataset, without_missing
 from evifuse.io.parquet import Partition
 from evifuse.io.table import Table
 from evifuse.runtime.arrays import Ints
@@ -54,6 +54,8 @@ class PartitionedDataset:
     sensors : dict
     label, group : str
         The names of those columns.
+    missing_values, units : dict
+        As in `Dataset`.
     """
 
     parts: Sequence[Partition]
@@ -61,12 +63,20 @@ class PartitionedDataset:
     sensors: dict[str, list[str]]
     label: str
     group: str | None
+    missing_values: dict[str, list[float | str]] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
 
     def like(self, sample: Dataset) -> "PartitionedDataset":
         """With the readings and sensors of `sample`."""
         levels = sample.levels
         columns = {name: name in levels for name in sample.readings.columns}
-        return replace(self, columns=columns, sensors=sample.sensors)
+        return replace(
+            self,
+            columns=columns,
+            sensors=sample.sensors,
+            missing_values=sample.missing_values,
+            units=sample.units,
+        )
 
     def summary(self, run: Mapper) -> dict[str, Any]:
         """As `Dataset.summary`, from one pass that also checks every cell."""
@@ -103,10 +113,13 @@ class PartitionedDataset:
         return replace(self, parts=())
 
     def _read(self, part: Partition) -> tuple[pl.DataFrame, pl.Series, pl.Series | None]:
-        table = part.read().without_empty_rows()
+        table = part.read().without_empty_rows().without(self.missing_values)
         states = [table.states(name) for name, is_state in self.columns.items() if is_state]
         numeric = [name for name, is_state in self.columns.items() if not is_state]
-        readings = pl.DataFrame([*(table.numbers(numeric) if numeric else ()), *states])
+        readings = pl.DataFrame(
+            [*(table.numbers(numeric, units=self.units) if numeric else ()), *states]
+        )
+        readings = without_missing(readings, self.missing_values)
         groups = None if self.group is None else table.text(self.group, "group")
         return readings[list(self.columns)], table.text(self.label, "label"), groups
 

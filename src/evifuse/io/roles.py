@@ -4,14 +4,21 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any
 
 import polars as pl
 from numpy.typing import NDArray
 
 from evifuse.io.categories import why_not_a_sensor, with_levels
-from evifuse.io.dataset import Dataset
+from evifuse.io.dataset import Dataset, without_missing
 from evifuse.io.identifiers import is_id_name, why_not_a_reading
+from evifuse.io.missing import (
+    declared_missing,
+    detected_missing,
+    missing_notes,
+    turns_off_detection,
+)
 from evifuse.io.table import Table, TableError, list_names, name_key, placeholder_name
 from evifuse.io.times import time_columns, time_order
 from evifuse.models.sensors import resolve_sensors
@@ -26,6 +33,7 @@ def labelled_dataset(
     sensors: Mapping[str, str] | None = None,
     ignore: Sequence[str] = (),
     categorical: Sequence[str] = (),
+    missing: Sequence[str] = (),
 ) -> tuple[Dataset, list[str]]:
     """Split a table into readings, labels and groups, in time order if a spare column gives one.
 
@@ -41,6 +49,9 @@ def labelled_dataset(
         Columns to leave out, in the form of `select_columns`.
     categorical : sequence of str
         Columns of states or codes, in the same form. Text with few levels needs no mention.
+    missing : sequence of str
+        Values that stand for no reading, as ``VALUES`` or ``COLUMNS=VALUES``. If any number or
+        ``none`` is among them, no other number is taken for one.
 
     Returns
     -------
@@ -73,6 +84,9 @@ def labelled_dataset(
     if alike := classes.filter(plain.is_duplicated()).to_list():
         notes.append(f"The labels {list_names(alike)} look alike, but are kept apart.")
 
+    others = [name for name in table.names if name not in (label, group)]
+    marks = declared_missing(missing, others, partial(select_columns, table))
+    typed, table = table, table.without({name: marks[name] for name in others if name in marks})
     taken = {label, group, *asked, *ignored}
     free = [name for name in table.names if name not in taken]
     ignored |= dict.fromkeys(free, "in no sensor") if chosen else _not_sensors(table, free)
@@ -93,9 +107,19 @@ def labelled_dataset(
         raise TableError(f"{table.source} has no column of numbers or states to use as a sensor")
 
     coded = [with_levels(table.states(name), table.source) for name in dict.fromkeys(states)]
+    readings = _readings(table, [name for name in table.names if name in used], coded)
+    numeric, y = [c for c in readings if c.dtype != pl.Enum], labels.to_numpy().astype(str)
+    marks, kept = {name: marks[name] for name in readings.columns if name in marks}, list[str]()
+    if not turns_off_detection(missing):
+        found, kept = detected_missing(numeric, y)
+        marks |= {name: marks.get(name, []) + values for name, values in found.items()}
+    readings = without_missing(readings, marks)
+    notes += missing_notes(typed, readings) + kept
     dataset = Dataset(
-        readings=_readings(table, [name for name in table.names if name in used], coded),
-        labels=labels.to_numpy().astype(str),
+        readings=readings,
+        labels=y,
+        missing_values=marks,
+        units=table.units([column.name for column in numeric]),
         sensors=chosen,
         groups=None if group is None else table.text(group, "group").to_numpy().astype(str),
     )
@@ -186,21 +210,25 @@ def _skip_empty_rows(table: Table) -> tuple[Table, list[str]]:
     return filled, [f"Skipped rows with every cell empty: {skipped:,}."] if skipped else []
 
 
-def _readings(table: Table, columns: list[str], states: list[pl.Series]) -> pl.DataFrame:
+def _readings(
+    table: Table, columns: list[str], states: list[pl.Series], units: dict[str, str] | None = None
+) -> pl.DataFrame:
     """The `columns` in order: the `states` as given, and the rest as numbers."""
     found = {column.name: column for column in states}
     if numeric := [name for name in columns if name not in found]:
-        found |= table.numbers(numeric).to_dict()
+        found |= table.numbers(numeric, units=units).to_dict()
     return pl.DataFrame([found[name] for name in columns])
 
 
 def _model_readings(model: Any, table: Table, columns: list[str]) -> tuple[pl.DataFrame, list[str]]:
-    states, notes = [], []
+    marks = {columns[at]: own for at, own in getattr(model, "missing_values_", {}).items()}
+    units = {columns[at]: unit for at, unit in getattr(model, "units_", {}).items()}
+    table, states, notes = table.without(marks), [], []
     for at, levels in getattr(model, "categories_", {}).items():
         states.append(table.states(columns[at], levels))
         if levels and (new := sorted(set(states[-1].drop_nulls().unique()) - set(levels))):
             notes.append(f"The model never saw {list_names(new)} in column {columns[at]!r}.")
-    return _readings(table, columns, states), notes
+    return without_missing(_readings(table, columns, states, units), marks), notes
 
 
 def _states_apart(sensors: dict[str, list[str]], states: list[str]) -> dict[str, list[str]]:
@@ -240,7 +268,9 @@ def _sensors_by_prefix(names: list[str]) -> dict[str, list[str]]:
         return {}
     spellings: dict[str, str] = {}
     sensors: dict[str, list[str]] = {}
-    for sensor, columns in resolve_sensors(None, len(names), names).items():
+    # Feature extractors such as tsfresh write sensor__feature.
+    dotted = [re.sub(r"(?<=[^_])__(?=\w)", ".feature ", name, count=1) for name in names]
+    for sensor, columns in resolve_sensors(None, len(names), dotted).items():
         spelling = spellings.setdefault(name_key(sensor), sensor.strip())
         sensors.setdefault(spelling, []).extend(names[at] for at in columns)
     return sensors

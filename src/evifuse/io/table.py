@@ -8,8 +8,6 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from evifuse.runtime.lazy import cached_property
-
 from evifuse.io.cells import (
     MISSING_MARKS,
     MISSING_STATES,
@@ -18,6 +16,7 @@ from evifuse.io.cells import (
     shows_decimal,
     split_units,
 )
+from evifuse.runtime.lazy import cached_property
 
 # Looser than a float, so that "1,5" and "20 C" count as bad readings and not as text.
 _RESEMBLES_NUMBER = (
@@ -281,7 +280,9 @@ class Table:
 
     def _check_unambiguous(self, cells: pl.Series, mark: str) -> None:
         if len(rows := either_way(cells, mark).arg_true()) and not shows_decimal(cells, mark):
-            cause = f"{cells[rows[0]]!r} is ambiguous, since {mark!r} may mark thousands or decimals"
+            cause = (
+                f"{cells[rows[0]]!r} is ambiguous, since {mark!r} may mark thousands or decimals"
+            )
             hint = "give --decimal . or --decimal , to say which is the decimal mark"
             if self.decimal_comma:
                 hint = "save it without thousands marks, or give --decimal ."

@@ -14,6 +14,7 @@ from evifuse.models import text
 from evifuse.models.assessment import Assessment, Reports
 from evifuse.models.fingerprint import fingerprint
 from evifuse.models.learning import Classifier
+from evifuse.models.missing import MissingValues, without_sentinels
 from evifuse.models.sensors import SensorColumns, column_names, resolve_sensors
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.jit import kernel
@@ -38,6 +39,11 @@ class SensorClassifier(Classifier):
         The indices of each sensor's columns.
     categories_ : dict
         The levels of each text column, by its index. One that no sensor uses has none.
+    missing_values_ : dict
+        The values that stand for no reading in each column, by its index, such as ``{0: [-200]}``.
+        ``evifuse fit`` sets them from its table, and `fit` leaves none.
+    units_ : dict
+        The unit in the cells of each column of that table that had one, by its index.
     evidence_ : list
         Each sensor's own part of the model, in the order of `sensors_`.
     fingerprint_ : str
@@ -47,6 +53,8 @@ class SensorClassifier(Classifier):
 
     sensors: SensorColumns | None
     categories_: text.Categories
+    missing_values_: MissingValues
+    units_: dict[int, str]
     evidence_: Sequence[SensorEvidence]
     _most_block_rows = 25_000
 
@@ -136,8 +144,10 @@ class SensorClassifier(Classifier):
     def _readings(self, X: Any, *, reset: bool = False) -> Floats:
         if reset:
             self.categories_ = self._learn_categories(X)
+            self.missing_values_, self.units_ = {}, {}
         coded = text.with_codes(X, self.categories_) if self.categories_ else X
-        return super()._readings(coded, reset=reset)
+        readings = super()._readings(coded, reset=reset)
+        return without_sentinels(readings, self.missing_values_)
 
     def _declared_categorical(self) -> list[str] | None:
         """The sensors declared categorical, or None if this model takes only numbers."""

@@ -1,5 +1,6 @@
 """Which columns belong to which sensor."""
 
+import re
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 
@@ -18,8 +19,8 @@ def resolve_sensors(
     """
     if sensors is None:
         grouped: dict[str, list[int]] = {}
-        for index, name in enumerate(column_names(n_columns, names)):
-            grouped.setdefault(name.partition(".")[0] or name, []).append(index)
+        for index, sensor in enumerate(_prefixes(column_names(n_columns, names))):
+            grouped.setdefault(sensor, []).append(index)
         return grouped
     if not isinstance(sensors, Mapping) or not sensors:
         raise ValueError(f"sensors must map each sensor's name to its columns; got {sensors!r}")
@@ -49,6 +50,20 @@ def resolve_sensors(
                 )
             owners[index] = sensor
     return resolved
+
+
+def _prefixes(names: list[str]) -> list[str]:
+    """What precedes each name's first dot, other than a decimal point as in `pm2.5`.
+
+    In `node1.1` and `node1.2`, the dot does part a sensor from its numbered columns.
+    """
+    given, prefixes = set(names), []
+    for name in names:
+        first = name.partition(".")[0]
+        numbered = f"{first}.1" in given and not given.isdisjoint([f"{first}.0", f"{first}.2"])
+        prefix = first if numbered else re.split(r"(?<!\d)\.|\.(?!\d)", name)[0]
+        prefixes.append(prefix or name)
+    return prefixes
 
 
 def column_names(n_columns: int, names: Sequence[str] | None) -> list[str]:

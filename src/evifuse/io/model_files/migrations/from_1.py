@@ -6,8 +6,17 @@ from typing import Any
 from evifuse.io.model_files.archive import Arrays
 from evifuse.io.model_files.migrations import fusion_1
 from evifuse.io.model_files.migrations.fingerprint_1 import with_fingerprints
-from evifuse.io.model_files.migrations.nodes import Rule, as_estimator, as_part, rewrite
+from evifuse.io.model_files.migrations.nodes import (
+    Fields,
+    Node,
+    Rule,
+    as_estimator,
+    as_part,
+    estimator,
+    rewrite,
+)
 
+_NONE: Node = {"dict": []}
 # The keys are the names in format 1, and the numbers are what its code used. Neither may change.
 RULES: dict[str, Rule] = {
     "APDISelector": as_estimator("selector"),
@@ -15,7 +24,7 @@ RULES: dict[str, Rule] = {
     "ELMClassifier": as_estimator("elm"),
     "EvidentialKNNClassifier": as_estimator("eknn"),
     "RDSRCClassifier": as_estimator("rdsrc"),
-    "SensorPart": as_part("sensor_part"),
+    "SensorPart": as_part("sensor_part", missing_values=_NONE, units=_NONE),
     "ClassMoments": as_part("statistics.moments"),
     "ClassScatter": as_part("statistics.scatter"),
     "HiddenLayer": as_part("elm.layer"),
@@ -34,4 +43,14 @@ RULES: dict[str, Rule] = {
 
 def migrate(model: Any, arrays: Arrays) -> Any:
     # The fingerprints come first, because they are hashes of the fields that the rules change.
-    return rewrite(with_fingerprints(model, arrays), arrays, RULES)
+    model = rewrite(with_fingerprints(model, arrays), arrays, RULES)
+    tags = "dset", "eknn", "fusion", "rdsrc"
+    return rewrite(model, arrays, {tag: _reading_cells_as_they_are(tag) for tag in tags})
+
+
+def _reading_cells_as_they_are(tag: str) -> Rule:
+    def rule(fields: Fields, arrays: Arrays) -> Node:
+        added = {"missing_values_": _NONE, "units_": _NONE} if "evidence_" in fields else {}
+        return estimator(tag, **fields, **added)
+
+    return rule
