@@ -64,6 +64,7 @@ def test_rows_sensors_columns_and_gaps(name, label, right):
 
 LAYOUTS = {
     "units": HEADER + "°C,m/s2,\n" + BODY,
+    "no units": HEADER + "-,-,\n" + BODY,
     "bracketed units": HEADER + "[bar],[1],[-]\n" + BODY,
     "two rows of units": "Logger,7\n" + HEADER + "V,V,\nAvg,Max,Smp\n" + BODY,
     "wide preamble": "Channels,2,\nRate,10,10\nGain,1,1,1,1\n\n" + HEADER + BODY,
@@ -92,6 +93,13 @@ def test_an_accent_after_a_megabyte_of_ascii_is_utf_8():
 
 def test_a_first_row_of_failed_readings_is_not_units():
     assert read(HEADER + "ERR,ERR,idle\n" + BODY).cells.height == 31
+    by_class = "ERR,ERR,idle\n" + BODY.replace("busy", "idle") + BODY.replace("idle", "busy")
+    assert read(HEADER + by_class).cells.height == 61
+
+
+def test_units_may_share_a_constant_column_with_the_data():
+    text = "oil,shake,label,site\n" + ("V,V,\n" + BODY).replace("\n", ",north\n")
+    assert read(text).cells.height == 30
 
 
 @pytest.mark.parametrize("every", [2, 5, 100])

@@ -43,6 +43,7 @@ def fit(
     from evifuse.cli.fit_partitioned import fit_partitioned
     from evifuse.cli.reading import read_dataset
     from evifuse.evaluation.split import Split
+    from evifuse.io.formats import typed_name
     from evifuse.io.output import check_destination
     from evifuse.io.table import list_names
 
@@ -69,6 +70,7 @@ def fit(
         notice(f"Fitted on a sample of {used:,} of the {rows:,} rows.")
     split = Split.of(summary["groups"], times)
     notice(f"Validated inside the table. {split.text}")
+    model.feature_names_in_[:] = list(map(typed_name, model.feature_names_in_))
     evifuse.save(model, output)
     notice(f"Saved {chosen.title} to {output}.")
     if as_json:

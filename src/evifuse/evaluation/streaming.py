@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from evifuse.evaluation.predictions import Predictor
+from evifuse.io.formats import typed_name
 from evifuse.io.parquet import Partition, is_parquet
 from evifuse.io.roles import numeric_columns, readings_for, select_columns
 from evifuse.io.table import Table, name_key
@@ -90,7 +91,7 @@ def _predict(predictor: Predictor, kept: list[str], typed: bool, batch: Table) -
             cells = table.as_typed(name).replace("", None)
         while name in results.columns or (name != cells.name and name in kept):
             name = f"input.{name}"
-        copies.append(cells.alias(name))
+        copies.append(cells.alias(typed_name(name)))
     return Predicted(pl.DataFrame([*copies, *results]), [*table.notes, *notes], skipped)
 
 

@@ -13,8 +13,9 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from evifuse.io.layout import Layout, Row, find_layout, split_rows, unterminated, without_footer
+from evifuse.io.layout import Layout, find_layout, unterminated, without_footer
 from evifuse.io.read_options import ReadOptions
+from evifuse.io.rows import Row, split_rows
 from evifuse.io.streams import blocks
 from evifuse.io.table import Table, TableError, name_key
 

@@ -33,14 +33,16 @@ def json_batches(text: IO[str], source: str, skip_bad: bool = False) -> Iterator
         first += len(lines) - 1
         if objects.is_empty():
             continue
+        if not seen.width and re.match(r"\[\s*(\{|$)", objects[0]):
+            raise TableError(f"{source}, row {rows[0]}: a JSON array; write one object a line")
         try:
             cells, kept = _parse_json(block, objects, rows, source, skip_bad)
         except pl.exceptions.PolarsError as error:
             raise TableError(f"{source} cannot be read as JSON lines: {error}") from None
         cells = pl.concat([seen, cells], how="diagonal_relaxed")
         seen = pl.DataFrame(schema=dict.fromkeys(cells.columns, pl.Null))
-        torn = rows.filter(~rows.is_in(kept.implode())) if len(kept) < len(rows) else []
-        yield Table(source, cells, kept, notes=torn_note(source, list(torn)))
+        torn = rows.filter(~rows.is_in(kept.implode()))
+        yield Table(source, cells, kept, notes=torn_note(source, torn.to_list()))
 
 
 def _parse_json(
@@ -80,8 +82,8 @@ def _leaves(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
     for key, value in record.items():
         if isinstance(value, dict):
             yield from _leaves(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
+        else:  # As text, a list can share a column with anything.
+            yield prefix + key, json.dumps(value) if isinstance(value, list) else value
 
 
 def excel_table(file: IO[bytes], source: str, options: ReadOptions) -> Table:
@@ -147,6 +149,11 @@ def flattened(cells: pl.DataFrame) -> pl.DataFrame:
     while pl.Struct in cells.dtypes:
         cells = cells.unnest(pl.selectors.struct(), separator=".")
     return cells
+
+
+def typed_name(name: str) -> str:
+    """A column's name without the space that `literal_names` put after it."""
+    return name[:-1] if name.endswith(" ") and _PATTERN.fullmatch(name[:-1]) else name
 
 
 def literal_names(cells: pl.DataFrame) -> pl.DataFrame:

@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
 import polars as pl
@@ -21,7 +21,7 @@ def matlab_table(file: IO[bytes], source: str) -> Table:
 
     try:
         with warnings.catch_warnings(action="error"):  # SciPy only warns of a damaged variable.
-            variables = loadmat(file, spmatrix=False)
+            variables = loadmat(cast(Any, file), spmatrix=False)
     except NotImplementedError:
         raise TableError(f"{source} is a MATLAB 7.3 file; save it with the option -v7") from None
     except Exception as error:  # Damage surfaces as almost any type.

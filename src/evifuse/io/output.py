@@ -96,8 +96,8 @@ def _write_json(batches: Batches, file: IO[bytes]) -> None:
 
 
 def _as_json(column: pl.Series) -> pl.Series:
-    wrapped = column.to_frame("x").to_struct(column.name).struct.json_encode()
-    return wrapped.str.strip_prefix('{"x":').str.strip_suffix("}")
+    wrapped = column.to_frame("x").to_struct("x").struct.json_encode()
+    return wrapped.str.strip_prefix('{"x":').str.strip_suffix("}").alias(column.name)
 
 
 def _kept_as_text(cell: pl.Expr) -> pl.Expr:

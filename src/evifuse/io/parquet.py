@@ -121,5 +121,6 @@ def _naming(source: str) -> Iterator[None]:
         pl.exceptions.PanicException,
         ArrowException,
         OSError,
+        ValueError,
     ) as error:
         raise TableError(f"{source} cannot be read as Parquet: {error}") from None

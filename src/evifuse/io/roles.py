@@ -240,7 +240,7 @@ def _states_apart(sensors: dict[str, list[str]], states: list[str]) -> dict[str,
     apart = {sensor: columns for sensor, columns in apart.items() if columns}
     for name in states:
         if [name] not in apart.values():
-            apart[f"{name} (state)" if name in apart else name] = [name]
+            apart[f"{name} (state)" if name in apart else name.strip()] = [name]
     return apart
 
 
