@@ -182,7 +182,8 @@ def test_fit_and_inspect_tell_of_glitches_and_predict_holds_to_the_unit(tmp_path
     cells = pl.DataFrame({"label": LABELS, "x": np.r_[1e6, HEAT[1:]], "power": power})
     cells.write_csv(table := tmp_path / "t.csv")
     said = "left out wild readings as glitches: 1 of 'x'"
-    assert said in run("fit", table, "--decision-level", "-o", model := tmp_path / "m").stderr
+    model = tmp_path / "m"
+    assert said in run("fit", table, "--decision-level", "-o", model).stderr
     assert said in run("inspect", model).stdout
     table.write_text("x,power\n20,1.2 kW\n21,1.3 kW\n")
     refusal = CliRunner().invoke(app, ["predict", str(model), str(table)])

@@ -181,9 +181,13 @@ class Table:
             cells = self.cells[name]
             cells = cells if cells.dtype.is_numeric() else self._as_text(name)
             found[name] = cells.cast(pl.Float64, strict=False)
-            if found[name].null_count() > cells.null_count():
+            if found[name].null_count() > cells.null_count() and not (
+                _marked_missing(cells.filter(found[name].is_null())).all()
+            ):
                 written[name] = self._without_unit(cells, strict, (units or {}).get(name))
-            elif self.decimal_comma and cells.dtype == pl.String:
+            elif (
+                self.decimal_comma and cells.dtype == pl.String and cells.str.contains(r"\.").any()
+            ):
                 written[name] = cells
         decimal = self._decimal_mark(columns, written, strict)
         for name in columns:
@@ -241,7 +245,7 @@ class Table:
         """The cells with null for each mark of a missing reading, and without their one unit."""
         cells = cells.str.strip_chars()
         cells = cells.set(_marked_missing(cells).fill_null(False), None)
-        if not cells.str.contains(r"[^\d.,]$").any() and not cells.str.contains(r"\p{L}").any():
+        if not cells.str.contains(r"[^\d.,]").any():
             return cells
         numbers, units = split_units(cells)
         if not strict or not units.count():
@@ -272,10 +276,10 @@ class Table:
                 self._check_unambiguous(cells, ",")
             elif comma and not shows_decimal(cells, ","):
                 self._check_unambiguous(cells, ".")
-        if comma and strict:
+        if comma and strict and any(shows_decimal(cells, ".") for cells in written.values()):
             for cells in written.values():
-                if shows_decimal(cells, "."):
-                    return "."  # Each cell with a decimal comma is then refused in its turn.
+                self._check_unambiguous(cells, ",")
+            return "."  # Each cell with a decimal comma is then refused in its turn.
         return "," if comma else "."
 
     def _check_unambiguous(self, cells: pl.Series, mark: str) -> None:
@@ -284,7 +288,9 @@ class Table:
                 f"{cells[rows[0]]!r} is ambiguous, since {mark!r} may mark thousands or decimals"
             )
             hint = "give --decimal . or --decimal , to say which is the decimal mark"
-            if self.decimal_comma:
+            if self.decimal_comma and mark == ",":
+                hint = "the table has decimal points as well, so write all decimals in one way"
+            elif self.decimal_comma:
                 hint = "save it without thousands marks, or give --decimal ."
             raise self.cell_error(rows, cells.name, f"{cause}; {hint}")
 
@@ -310,6 +316,6 @@ def _marked_missing(cells: pl.Series) -> pl.Series:
 
 
 def _as_seen(cells: pl.Series) -> pl.Series:
-    """Text that looks the same is the same: macOS stores accents apart, and web pages add spaces."""
+    """Make text equal that looks equal: macOS stores accents apart, and web pages add spaces."""
     cells = cells.str.normalize("NFC").str.replace_all(r"[\u200b\u2060\ufeff]", "")
     return cells.str.replace_all(r"[\p{Zs}--\x20]", " ").str.strip_chars()
