@@ -8,7 +8,6 @@ import msgspec
 import numpy as np
 
 from evifuse.models.base import SensorClassifier
-from evifuse.models.inputs import clip_readings
 from evifuse.models.part import SensorPart
 from evifuse.network.intake import Intake
 from evifuse.runtime.arrays import Floats
@@ -46,7 +45,7 @@ class Node:
             if isinstance(readings, np.ndarray)
             else [self.intake.readings(row) or blank for row in readings]
         )
-        table = clip_readings(np.array(rows, float).reshape(len(times), len(blank)))
+        table = self.part.clean(np.array(rows, float).reshape(len(times), len(blank)))
         mass, health = self.part.evidence.report(table, self.part.frame)
         messages = []
         for row, (masses, own) in enumerate(
