@@ -2,8 +2,9 @@ import json
 
 import numpy as np
 import pytest
+from network.mosquitto import MOSQUITTO, Network
 
-from evifuse import FusionClassifier
+from evifuse import FusionClassifier, save
 from evifuse.network import FusionCentre, Settings
 
 SENSORS = {"radar": [0, 1], "camera": [2, 3], "sound": [4, 5]}
@@ -21,6 +22,20 @@ def traffic():
 @pytest.fixture(scope="session")
 def model(traffic):
     return FusionClassifier(SENSORS, joint=False, random_state=0).fit(*traffic)
+
+
+@pytest.fixture
+def network(require, tmp_path):
+    require(MOSQUITTO, "mosquitto")
+    network = Network(tmp_path)
+    yield network
+    network.close()
+
+
+@pytest.fixture
+def saved(model, tmp_path):
+    save(model, tmp_path / "model")
+    return tmp_path / "model"
 
 
 class Site:

@@ -10,6 +10,7 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from threading import Thread
 
 import paho.mqtt.client as paho
 
@@ -26,13 +27,13 @@ def wait_for(condition, what, seconds=90):
 
 
 class Program:
-    def __init__(self, command, stem, **environment):
+    def __init__(self, command, stem, stdout=None, **environment):
         self._out, self._err = stem.with_suffix(".out"), stem.with_suffix(".err")
         with self._out.open("wb") as out, self._err.open("wb") as err:
             self.process = subprocess.Popen(
                 list(map(str, command)),
                 stdin=subprocess.PIPE,
-                stdout=out,
+                stdout=stdout or out,
                 stderr=err,
                 cwd=stem.parent,
                 env=os.environ | environment,
@@ -86,6 +87,8 @@ class Network:
     def start_broker(self, *settings, anonymous=True):
         text = (EXAMPLES / "mosquitto.conf").read_text().replace("1883", str(self.port))
         text = text if anonymous else text.replace("allow_anonymous true", "")
+        for setting in settings:
+            text = text.replace(f"\n{setting.split()[0]} ", "\n#")
         path = self.folder / "mosquitto.conf"
         path.write_text("\n".join([text, f"user {getpass.getuser()}", *settings, ""]))
         self.broker = self._start([MOSQUITTO, "-c", path]).says(" running")
@@ -113,6 +116,48 @@ class Network:
         stem = self.folder / f"program{len(self._programs)}"
         self._programs.append(Program(command, stem, **environment))
         return self._programs[-1]
+
+
+class Relay:
+    """A link to the broker that can be cut. As old brokers do, it never passes on a DISCONNECT."""
+
+    def __init__(self, port):
+        self._port, self._links = port, []
+        self._server = socket.create_server(("127.0.0.1", 0))
+        self.url = f"mqtt://127.0.0.1:{self._server.getsockname()[1]}"
+
+    def __enter__(self):
+        Thread(target=self._accept, daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._links.append(self._server)
+        self.cut()
+
+    def cut(self):
+        while self._links:
+            with self._links.pop() as link, suppress(OSError):
+                link.shutdown(socket.SHUT_RDWR)
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                near = self._server.accept()[0]
+                far = socket.create_connection(("127.0.0.1", self._port))
+                self._links += [near, far]
+                for ends in ((near, far), (far, near)):
+                    ends[1].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    Thread(target=self._copy, args=ends, daemon=True).start()
+
+    def _copy(self, source, sink):
+        with suppress(OSError, IndexError), source.makefile("rb") as stream:
+            while (head := stream.read(2))[0] != 0xE0:
+                while head[-1] > 127:
+                    head += bytes([stream.read(1)[0]])
+                size = sum((byte & 127) << 7 * k for k, byte in enumerate(head[1:]))
+                sink.sendall(head + stream.read(size))
+        with suppress(OSError):
+            sink.shutdown(socket.SHUT_RDWR)
 
 
 class Client:

@@ -79,9 +79,20 @@ def test_unavailable_is_not_a_reading(site, values):
 def test_repeats_and_older_messages_change_nothing(site):
     here = site()
     here.all_send(5)
-    assert here.send("radar", 5, "bus") == "duplicate"
+    assert here.send("radar", 5) == "duplicate"
     assert here.send("radar", 4, "bus", now=5) == "superseded"
     assert [d.label for d in here.at(30)] == ["car"]
+
+
+def test_of_two_messages_with_one_time_the_number_decides_or_else_the_order(site):
+    here = site(expected=("radar",))
+    for seen in ("car", "van", "car"):
+        assert here.send("radar", 5, seen) is None
+    decisions = here.centre.decisions()
+    assert [d.label for d in decisions] == ["car", "van", "car"]
+    assert len({d.id for d in decisions}) == 3
+    assert here.send("radar", 6, label="car", seq=2) is None
+    assert here.send("radar", 6, label="van", seq=1) == "duplicate"
 
 
 def test_a_clock_far_ahead_harms_nobody(site):
@@ -139,6 +150,7 @@ def test_gaps_in_the_numbers_are_counted(site):
         ({"values": [1]}, "bad readings"),
         ({"values": [1, "fast"]}, "bad readings"),
         ({"values": {"speed": 1}}, "bad readings"),
+        ({"values": {"x0": [1]}}, "bad readings"),
         ({"values": [0] * 40_000}, "oversized"),
         ({"values": [1, 1], "label": "car"}, "malformed"),
         ({"mass": [0.5, 0.5, 0.5, 0.5]}, "bad mass"),

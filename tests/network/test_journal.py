@@ -1,5 +1,6 @@
 import sqlite3
 
+import msgspec
 import pytest
 from sklearn.base import clone
 
@@ -28,6 +29,26 @@ def test_a_restart_keeps_state_times_and_undelivered_decisions(site, tmp_path):
 
     Journal(tmp_path / "journal", (last := site()).centre, 61).close()
     assert not last.centre.entities
+
+
+def test_a_format_1_journal_that_holds_booleans_opens(site, tmp_path):
+    Journal(tmp_path / "journal", site().centre, 0).close()
+    held = [[0.0, None, 1, [True, False], 1.0], None, None]
+    state = msgspec.msgpack.encode({"name": "e", "held": held, "clock": 0.0, "due": 1.0})
+    with sqlite3.connect(tmp_path / "journal") as database:
+        assert database.execute("PRAGMA user_version").fetchone() == (1,)
+        database.execute("INSERT INTO entities VALUES ('e', ?)", [state])
+    database.close()
+    Journal(tmp_path / "journal", (after := site()).centre, 0).close()
+    (plain := site()).send("radar", 0, values=[1, 0])
+    assert after.at(2) == plain.at(2) != []
+
+
+def test_commits_reach_the_disk_itself(site, tmp_path):
+    journal = Journal(tmp_path / "journal", site().centre, 0)
+    asked = [journal._database.execute(f"PRAGMA {name}") for name in ("fullfsync", "synchronous")]
+    assert [answer.fetchone() for answer in asked] == [(1,), (2,)]
+    journal.close()
 
 
 def test_a_wrong_journal_is_refused_and_left_alone(site, model, traffic, tmp_path):

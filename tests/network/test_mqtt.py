@@ -9,7 +9,7 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
-from network.mosquitto import EXAMPLES, MOSQUITTO, Network, wait_for
+from network.mosquitto import EXAMPLES, wait_for
 
 from evifuse import FusionClassifier, save
 from evifuse.models.part import SensorPart
@@ -20,20 +20,6 @@ from evifuse.network.topics import Topics
 
 PATIENT = ("--deadline", 200, "--max-age", 1000)
 SECRET = "correct-horse"
-
-
-@pytest.fixture
-def network(require, tmp_path):
-    require(MOSQUITTO, "mosquitto")
-    network = Network(tmp_path)
-    yield network
-    network.close()
-
-
-@pytest.fixture
-def saved(model, tmp_path):
-    save(model, tmp_path / "model")
-    return tmp_path / "model"
 
 
 def readings(model, X, start=0, prefix="evifuse"):

@@ -1,5 +1,6 @@
 import io
 import json
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 from evifuse import DSETClassifier, FusionClassifier, RDSRCClassifier, load, save
 from evifuse.network import FusionCentre, Node, replay
+from evifuse.network.journal import Journal
 from evifuse.network.node import part_for
 
 
@@ -138,7 +140,7 @@ MESSAGES = st.builds(
     ),
     st.tuples(
         st.sampled_from(["values", "mass", "label", "says"]),
-        ANY | st.lists(st.floats(), min_size=2, max_size=2),
+        ANY | st.lists(st.floats() | st.booleans() | st.integers(), min_size=2, max_size=2),
     ),
     st.dictionaries(
         st.sampled_from(["entity", "time", "received", "seq", "health", "confidence"]),
@@ -146,6 +148,24 @@ MESSAGES = st.builds(
         max_size=1,
     ),
 )
+
+
+@settings(max_examples=150)
+@given(st.lists(MESSAGES, min_size=1, max_size=8))
+def test_whatever_is_accepted_loads_again(model, payloads):
+    with TemporaryDirectory() as folder:
+        journal = Journal(f"{folder}/journal", before := FusionCentre(model), 0)
+        for payload in payloads:
+            before.receive(payload)
+        before.finish()
+        postings = journal.commit(before.decisions())
+        journal.close()
+        journal = Journal(f"{folder}/journal", after := FusionCentre(model), 0)
+        assert journal.undelivered() == postings
+        journal.close()
+    assert {key: entity.held for key, entity in after.entities.items()} == {
+        key: entity.held for key, entity in before.entities.items()
+    }
 
 
 @settings(max_examples=300)

@@ -95,8 +95,8 @@ def node(
             [(topics.evidence(part.sensor, about), payload) for about, payload in batch]
             for batch in batches
         )
-        with closing(Connection(broker, notice)) as connection:
-            sent = publish_all(connection, addressed, mqtt.stop_on_signals())
+        with closing(Connection(broker, notice)) as connection, mqtt.stop_on_signals() as stop:
+            sent = publish_all(connection, addressed, stop)
         if connection.unheard:
             notice(
                 f"The broker had no subscriber for {connection.unheard:,} of the messages, and "

@@ -1,7 +1,6 @@
 """``evifuse serve``."""
 
 import gc
-import sys
 from contextlib import closing
 from hashlib import blake2b
 from pathlib import Path
@@ -51,6 +50,7 @@ def serve(
     import msgspec
 
     from evifuse.cli.live_table import show_live
+    from evifuse.cli.outlet import standard_outlets
     from evifuse.cli.reading import read_model
     from evifuse.network import FusionCentre
     from evifuse.network.connection import Connection, Session
@@ -77,7 +77,7 @@ def serve(
         max_entities=max_entities,
         max_message_bytes=max_message_bytes,
     )
-    topics = Topics(prefix, tuple(entities or ()))
+    topics = Topics(prefix, frozenset(entities or ()))
     session = Session(client_id or topics.session, topics.subscriptions, settings.max_message_bytes)
     connection = Connection(broker, notice, session)
     centre = FusionCentre(read_model(model, trust), settings)
@@ -88,17 +88,26 @@ def serve(
     def status() -> str:
         return f"{prefix} at {broker}: {'connected' if connection.ready else 'waiting'}"
 
-    with closing(Journal(journal_path, centre, time())) as journal, closing(connection):
+    with (
+        closing(Journal(journal_path, centre, time())) as journal,
+        mqtt.stop_on_signals() as signalled,
+        standard_outlets() as out,
+        closing(connection),
+    ):
         notice(f"Fusing {prefix}/evidence/SENSOR/ENTITY, with the journal {journal_path}.")
         server = Server(centre, journal, connection, topics, mqtt.RefusalLog())
         gc.freeze()  # A full collection would walk every loaded library, and delay decisions.
         gc.set_threshold(2_000)  # Many short pauses, not a few long ones.
-        batches = server.run(mqtt.stop_on_signals())
-        if sys.stdout.isatty():
+        batches = server.run(lambda: signalled() or out.failure is not None)
+        if out.isatty():
             show_live(batches, centre, status)
         else:
             encode = msgspec.json.Encoder().encode_lines
             for decisions in filter(None, batches):
-                sys.stdout.buffer.write(encode(decisions))
-                sys.stdout.buffer.flush()
-    centre_options.print_counts(centre)
+                whole = not out.skipped
+                out.write(encode(decisions))
+                if whole and out.skipped and not out.failure:
+                    notice("Standard output is not being read. Decisions still go to the broker.")
+        centre_options.print_counts(centre)
+        if connection.oversized:
+            notice(f"Decisions too large for the broker: {connection.oversized:,}.")

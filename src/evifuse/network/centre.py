@@ -1,7 +1,7 @@
 """The fusion centre: it holds each entity's newest evidence, and knows when to decide."""
 
 from collections import Counter, OrderedDict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from heapq import heapify, heappop, heappush
 from math import inf
 
@@ -58,7 +58,7 @@ class FusionCentre:
         self.forgotten = 0
         self.numbering = Numbering()
         self.changed: set[str] | None = None
-        self._now = -inf
+        self._now, self._leap = -inf, settings.leap
         self._alarms: list[tuple[float, str]] = []
         self._closed: list[Round] = []
 
@@ -69,6 +69,8 @@ class FusionCentre:
         *,
         origin: tuple[str, str] | None = None,
         repeated: bool = False,
+        since: float | None = None,
+        check_leap: Callable[[Message, float, float], None] | None = None,
     ) -> RefusalError | None:
         """Take one JSON message. Returns why it changed nothing, or None if it was accepted.
 
@@ -80,7 +82,13 @@ class FusionCentre:
         origin : (entity, sensor), optional
             What the topic says. The message may not claim otherwise.
         repeated : bool
-            Whether the broker retained or redelivered it, in which case it must carry its time.
+            Whether the broker retained or redelivered it, in which case it needs a time or `since`.
+        since : float, optional
+            For a message that waited in a queue, the earliest that it can have been sent. If it
+            has no time, it is taken to be that old.
+        check_leap : callable, optional
+            Gets the message, the clock and `received`, if that is further ahead than
+            `settings.leap`. It may raise a `RefusalError`, and the clock then stays.
         """
         try:
             message = parse(payload, self.settings.max_message_bytes)
@@ -88,10 +96,12 @@ class FusionCentre:
                 _identify(message, *origin)
             if now is None and message.received is not None:
                 now = seconds(message.received)
+                if now > self._now + self._leap and check_leap is not None:
+                    check_leap(message, self._now, now)
             if now is not None:
                 self.advance(now)
                 now = self._now
-            self._take(message, now, repeated)
+            self._take(message, now, repeated, since)
         except RefusalError as refusal:
             self.refused[refusal.kind] += 1
             return refusal.with_traceback(None)
@@ -143,14 +153,21 @@ class FusionCentre:
             self.entities[key] = entity
             self._set_alarm(key, entity, min(entity.due, self._silence(entity)))
 
-    def _take(self, message: Message, now: float | None, repeated: bool) -> None:
+    def _take(
+        self, message: Message, now: float | None, repeated: bool, since: float | None
+    ) -> None:
         name, sensor, settings = message.entity, message.sensor, self.settings
         if name is None or sensor is None:
             raise RefusalError("malformed", "it needs an entity and a sensor")
         if (s := self._positions.get(sensor)) is None:
             raise RefusalError("unknown sensor", repr(sensor))
+        key, shared, queued = str(name), now is not None, False
+        entity = self.entities.get(key)
+        old = None if entity is None else entity.held[s]
         if message.time is not None:
             time = seconds(message.time)
+        elif since is not None:  # A queue keeps its order, so this follows what is held.
+            time, queued = since if old is None else max(since, old.time), not repeated
         elif now is not None and not repeated:
             time = now
         else:
@@ -159,20 +176,21 @@ class FusionCentre:
             self.numbering.see((sensor, message.node or ""), message.seq, time)
         evidence = self._intakes[s].evidence(message, time)
 
-        key, shared = str(name), now is not None
-        entity = self.entities.get(key)
         if now is None:
             now = time if entity is None else max(time, entity.clock)
         if time > now + settings.max_skew:
             raise RefusalError("clock ahead", f"sensor {sensor!r} is {time - now:.6g} s ahead")
         if time + settings.max_age <= now and not self._on_change >> s & 1:
+            if message.time is None:
+                raise RefusalError(
+                    "expired", f"it has no time, and may have been queued for {now - time:.3g} s"
+                )
             raise self._expired(now - time, None if shared else entity)
-        if entity is not None:
-            if (old := entity.held[s]) is not None and time <= old.time:
-                _check_newer(evidence, old)
-            if not shared and now > entity.clock:
-                self._catch_up(key, entity, now)
-                entity = self.entities.get(key)
+        if old is not None and time <= old.time:
+            _follow(old, evidence, queued)
+        if entity is not None and not shared and now > entity.clock:
+            self._catch_up(key, entity, now)
+            entity = self.entities.get(key)
         if entity is None:
             entity = self._add(key, Entity(name, [None] * len(self._intakes), now))
         self.entities.move_to_end(key)
@@ -282,9 +300,18 @@ def _identify(message: Message, entity: str, sensor: str) -> None:
     message.entity, message.sensor = entity, sensor
 
 
-def _check_newer(new: Evidence, old: Evidence) -> None:
-    """Of two messages with one time, the later is the one with the higher number."""
+def _follow(old: Evidence, new: Evidence, distinct: bool) -> None:
+    """Let `new` succeed `old`, which is dated no earlier, or refuse it.
+
+    Of two with one time, the later has the higher number or, lacking numbers, comes second. It is
+    then a repeat if it says the same, unless it is known to be `distinct`.
+    """
     if new.time < old.time:
         raise RefusalError("superseded", "the sensor has sent newer evidence")
-    if new.seq is None or old.seq is None or new.seq <= old.seq:
+    if new.seq is not None and old.seq is not None:
+        later = new.seq > old.seq
+    else:
+        same = (new.form, new.numbers, new.health) == (old.form, old.numbers, old.health)
+        later, new.revision = distinct or not same, old.revision + 1
+    if not later:
         raise RefusalError("duplicate", "the sensor has already reported for this time")

@@ -9,17 +9,26 @@ import ssl
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from math import inf
 from typing import Any, NamedTuple
 
 from evifuse.network.broker import Broker
+from evifuse.network.rivalry import Rivalry
+from evifuse.network.stamps import Stamps
 from evifuse.runtime.extras import import_extra
 
 WINDOW = 4096  # Unacknowledged messages in each direction.
 _BATCH = WINDOW // 2  # So that the broker refills one half while the other is handled.
 _SESSION_SECONDS = 7 * 24 * 3600
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
+_SHORT_LIFE = 10.0  # Seconds. A rival for the session would be back sooner.
+_MOST_REMEMBERED = 100_000
 _NO_SUBSCRIBERS, _TAKEN_OVER = 0x10, 0x8E
 _PASSING_TROUBLES = (0x88, 0x89, 0x97, 0x9F)  # Unavailable, busy, over quota, connecting too often.
+# Reasons to disconnect that say the packet was bad, forbidden or unsupported, or the server moved.
+_LASTING_TROUBLES = bytes.fromhex("81 82 87 8C 8F 90 94 95 99 9A 9B 9D 9E A1 A2")
+_HANG_UPS = (ssl.SSLEOFError, ssl.SSLZeroReturnError, ssl.SSLSyscallError)
+_RIVAL = "another centre took over this session; give each its own --client-id"
 
 
 class BrokerError(ValueError):
@@ -35,12 +44,24 @@ class Session(NamedTuple):
 
 
 class Delivery(NamedTuple):
-    """`repeated` means that the broker stored it, so its arrival does not tell its age."""
+    """A message from the broker.
+
+    Attributes
+    ----------
+    repeated : bool
+        Whether it may have come before, so that its arrival does not tell its age.
+    since : float or None
+        If it waited in the broker, the earliest that it can have got there, where that is known.
+    inherited : bool
+        Whether it may have come by a subscription from before this connection.
+    """
 
     topic: str
     payload: bytes
-    repeated: bool
     qos: int
+    repeated: bool
+    since: float | None
+    inherited: bool
 
 
 class _Parcel(NamedTuple):
@@ -58,6 +79,8 @@ class Connection:
         Whether it is logged in and subscribed.
     unheard : int
         Messages that the broker took but, having no subscriber for them, passed to nobody.
+    oversized : int
+        Messages that a subscriber gave up, because they exceed the broker's largest packet.
     """
 
     def __init__(
@@ -65,17 +88,24 @@ class Connection:
     ) -> None:
         self._paho = import_extra("paho.mqtt.client", "mqtt", "MQTT")
         self.broker, self._notify, self._session = broker, notify, session
-        self.ready, self.unheard = False, 0
+        self.client_id = session.client_id if session else ""
+        self.ready, self.unheard, self.oversized = False, 0, 0
         self._client: Any = None
-        self._was_ready, self._trouble = False, ""
+        self._was_ready, self._trouble, self._farewell = False, "", ""
         self._retry_at, self._pause = 0.0, _FIRST_PAUSE
         self._waiting: deque[_Parcel] = deque()
         self._in_flight: dict[int, _Parcel] = {}
-        self._window = WINDOW
+        self._window, self._largest = WINDOW, inf
         self._confirmed: list[int] = []
         self._inbox: list[Delivery] = []
         self._owed: list[tuple[int, int]] = []
-        self._packets, self._catching_up = 0, False
+        self._packets = 0
+        self._stamps, self._stamping, self._catching_up = Stamps(), True, False
+        self._subscribing, self._quiet = False, False
+        self._unsubscribed: set[str] = set()
+        self._unwanted: list[str] = []
+        self._wanted = frozenset(session.subscriptions if session else ())
+        self._rivalry, self._ready_at, self._cut_short = Rivalry(), 0.0, False
 
     @property
     def unconfirmed(self) -> int:
@@ -99,9 +129,13 @@ class Connection:
             time.sleep(timeout)
         elif not self._exchange(timeout):
             self._drop(
-                "the connection was lost"
-                if self.ready
-                else "it hung up before the login; it may need TLS, a client certificate or MQTT 5"
+                self._farewell
+                or (
+                    "the connection was lost"
+                    if self.ready
+                    else "it hung up before the login; "
+                    "it may need TLS, a client certificate or MQTT 5"
+                )
             )
         inbox, self._inbox = self._inbox, []
         return inbox
@@ -112,10 +146,22 @@ class Connection:
         for mid, qos in owed:
             self._client.ack(mid, qos)
 
+    def unsubscribe(self, subscriptions: Iterable[str]) -> None:
+        """End those of these subscriptions that the session has and is not meant to have."""
+        if len(self._unsubscribed) > _MOST_REMEMBERED:
+            self._unsubscribed.clear()
+        for topic in subscriptions:
+            if topic not in self._wanted and topic not in self._unsubscribed:
+                self._unsubscribed.add(topic)
+                self._unwanted.append(topic)
+
     def flush(self) -> None:
         """Send what is queued now, as far as the broker's window allows."""
         while self.ready and self._waiting and len(self._in_flight) < self._window:
             parcel = self._waiting.popleft()
+            if (size := _packet_size(parcel)) > self._largest:
+                self._give_up(parcel, size)
+                continue
             self._in_flight[self._client.publish(parcel.topic, parcel.payload, 1).mid] = parcel
 
     def close(self) -> None:
@@ -123,19 +169,32 @@ class Connection:
             self._client.disconnect()
         self._forget_client()
 
+    def _give_up(self, parcel: _Parcel, size: int) -> None:
+        trouble = (
+            f"the broker at {self.broker} takes packets of at most {self._largest:,} bytes, "
+            f"and a message on {parcel.topic} needs {size:,}"
+        )
+        if not self._session:
+            raise BrokerError(trouble)
+        # One entity with a long name must not stop the decisions on all others.
+        self.oversized += 1
+        self._confirmed.append(parcel.number)
+        if self.oversized.bit_count() == 1:
+            self._notify(f"Not published ({self.oversized:,} so far): {trouble}.")
+
     def _connect(self) -> None:
         # Each connection has a new client, so no message id can outlive its connection.
         paho, broker, session = self._paho, self.broker, self._session
         client = paho.Client(
             paho.CallbackAPIVersion.VERSION2,
-            session.client_id if session else "",
+            self.client_id,
             protocol=paho.MQTTv5,
             manual_ack=True,
         )
         client.max_inflight_messages = 0  # `flush` keeps to the broker's own limit.
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
         client.on_message, client.on_publish = self._on_message, self._on_publish
-        client.on_disconnect = self._on_disconnect
+        client.on_disconnect, client.on_unsubscribe = self._on_disconnect, self._on_unsubscribe
         if broker.username is not None:
             client.username_pw_set(broker.username, broker.password)
         if broker.tls is not None:
@@ -148,11 +207,12 @@ class Connection:
                 broker.host, broker.port, 30, clean_start=not session, properties=properties
             )
         except OSError as error:
-            if isinstance(error, ssl.SSLError) and not self._was_ready:
+            refused = isinstance(error, ssl.SSLError) and not isinstance(error, _HANG_UPS)
+            if refused and not self._was_ready:
                 raise BrokerError(f"TLS with the broker at {broker} failed: {error}") from error
             self._drop(error.strerror or str(error))
             return
-        self._client, self._catching_up = client, True
+        self._client, self._farewell = client, ""
         if link := client.socket():
             # Nagle's algorithm would hold a decision back until earlier packets are acknowledged.
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -161,6 +221,8 @@ class Connection:
         """One turn of writing and reading. Returns whether the connection still stands."""
         client = self._client
         self.flush()
+        if self.ready and self._session:
+            self._tend_subscriptions()
         if (link := client.socket()) is None:
             return False
         if not (self.broker.tls and link.pending()):
@@ -172,14 +234,32 @@ class Connection:
             self.flush()
             if self._packets == before or len(self._inbox) >= _BATCH:
                 break
-        if self.ready and not (self._inbox or self._owed):
-            self._catching_up = False
         return not (client.loop_write() or client.loop_misc())
+
+    def _tend_subscriptions(self) -> None:
+        while self._unwanted:
+            self._client.unsubscribe(self._unwanted.pop())
+        due = self._stamps.due(time.time()) if self._stamping else self._catching_up
+        if due and not self._subscribing:
+            self._subscribe()
+
+    def _subscribe(self) -> None:
+        """Subscribe, or renew the subscriptions without having the retained messages again."""
+        paho = self._paho
+        options = paho.SubscribeOptions(1, retainHandling=2 if self.ready else 0)
+        properties = paho.Properties(paho.PacketTypes.SUBSCRIBE)
+        if self._stamping:
+            properties.SubscriptionIdentifier = self._stamps.issue(time.time())
+        topics = [(topic, options) for topic in sorted(self._wanted)]
+        self._client.subscribe(topics, properties=properties)
+        self._subscribing, self._quiet = True, self.ready and not self._owed
 
     def _drop(self, trouble: str) -> None:
         if trouble != self._trouble:
             self._notify(f"No broker at {self.broker}: {trouble}. Trying again.")
         self._trouble, self._retry_at = trouble, time.monotonic() + self._pause
+        if self.ready:
+            self._cut_short = time.monotonic() - self._ready_at < _SHORT_LIFE
         self._pause = min(2 * self._pause, _LONGEST_PAUSE)
         self._forget_client()
 
@@ -190,38 +270,67 @@ class Connection:
         self._waiting.extendleft(reversed(self._in_flight.values()))
         self._in_flight.clear()
         self._owed.clear()
+        self._unsubscribed.clear()
+        self._unwanted.clear()
 
-    def _on_connect(self, client: Any, _data: Any, _flags: Any, reason: Any, offer: Any) -> None:
+    def _on_connect(self, client: Any, _data: Any, flags: Any, reason: Any, offer: Any) -> None:
         if reason.value in _PASSING_TROUBLES:
+            self._farewell = f'it said "{reason}"'
             return
         self._check([reason], "the login")
+        self._check_qos(getattr(offer, "MaximumQoS", 2))
         self._window = min(getattr(offer, "ReceiveMaximum", WINDOW), WINDOW)
-        if self._session:
-            client.subscribe([(topic, 1) for topic in self._session.subscriptions])
-        else:
+        self._largest = getattr(offer, "MaximumPacketSize", inf)
+        if not self._session:
+            self._become_ready()
+            return
+        self._stamping = bool(getattr(offer, "SubscriptionIdentifierAvailable", True))
+        self._stamps, self._catching_up = Stamps(), flags.session_present
+        self._rivalry.connected(client, self._cut_short and flags.session_present)
+        self._subscribe()
+
+    def _on_subscribe(self, _client: Any, _data: Any, mid: int, reasons: Any, _: Any) -> None:
+        if self._rivalry.subscribed(mid, reasons):
+            return
+        self._check(reasons, "the subscription")
+        self._check_qos(min(reason.value for reason in reasons))
+        self._subscribing = False
+        if self._quiet:  # Free to send for a whole round trip, the broker had nothing.
+            self._catching_up = False
+        if not self.ready:
             self._become_ready()
 
-    def _on_subscribe(self, _client: Any, _data: Any, _mid: int, reasons: Any, _: Any) -> None:
-        self._check(reasons, "the subscription")
-        if any(reason.value == 0 for reason in reasons):
-            raise BrokerError(f"the broker at {self.broker} grants only QoS 0, which loses data")
-        # The session's backlog comes ahead of this answer, unless it overflows the window.
-        self._catching_up = len(self._owed) >= _BATCH
-        self._become_ready()
+    def _on_unsubscribe(self, client: Any, _data: Any, mid: int, reasons: Any, _: Any) -> None:
+        self._packets += 1
+        if self._rivalry.unsubscribed(client, mid, reasons):
+            raise BrokerError(_RIVAL)
 
     def _become_ready(self) -> None:
         self.ready = self._was_ready = True
-        self._trouble, self._pause = "", _FIRST_PAUSE
+        self._trouble, self._pause, self._ready_at = "", _FIRST_PAUSE, time.monotonic()
         self._notify(f"Connected to {self.broker}.")
 
     def _on_message(self, _client: Any, _data: Any, message: Any) -> None:
         self._packets += 1
+        self._quiet = False
         if message.qos:
             self._owed.append((message.mid, message.qos))
-        if self._session:
-            payload = message.payload[: self._session.longest_payload + 1]
-            repeated = bool(message.retain or message.dup or self._catching_up)
-            self._inbox.append(Delivery(message.topic, payload, repeated, message.qos))
+        if not self._session:
+            return
+        if message.retain:
+            repeated, since, inherited = True, None, False
+        elif identifiers := getattr(message.properties, "SubscriptionIdentifier", None):
+            since = self._stamps.queued_since(max(identifiers), time.time())
+            repeated = bool(message.dup)
+            inherited = len(identifiers) > 1 or (
+                since is not None and self._stamps.inherited(since)
+            )
+        else:  # From a subscription without a stamp, or a broker that keeps none.
+            repeated, since, inherited = bool(message.dup or self._catching_up), None, True
+        payload = message.payload[: self._session.longest_payload + 1]
+        self._inbox.append(
+            Delivery(message.topic, payload, message.qos, repeated, since, inherited)
+        )
 
     def _on_publish(self, client: Any, _data: Any, mid: int, reason: Any, _: Any) -> None:
         self._packets += 1
@@ -233,11 +342,26 @@ class Connection:
         self.unheard += reason.value == _NO_SUBSCRIBERS
         self._confirmed.append(self._in_flight.pop(mid).number)
 
-    def _on_disconnect(self, _client: Any, _data: Any, _flags: Any, reason: Any, _: Any) -> None:
+    def _on_disconnect(self, _client: Any, _data: Any, flags: Any, reason: Any, _: Any) -> None:
+        if not flags.is_disconnect_packet_from_server:
+            return
         if reason.value == _TAKEN_OVER:
-            raise BrokerError("another centre took over this session; give each its --client-id")
+            raise BrokerError(_RIVAL)
+        if reason.value in _LASTING_TROUBLES:
+            raise BrokerError(f"the broker at {self.broker} ended the connection: {reason}")
+        self._farewell = f'it said "{reason}"'
+
+    def _check_qos(self, most: int) -> None:
+        if most == 0:
+            raise BrokerError(f"the broker at {self.broker} grants only QoS 0, which loses data")
 
     def _check(self, reasons: Iterable[Any], what: str) -> None:
         for reason in reasons:
             if reason.is_failure:
                 raise BrokerError(f"the broker at {self.broker} refused {what}: {reason}")
+
+
+def _packet_size(parcel: _Parcel) -> int:
+    """The bytes of a PUBLISH at QoS 1 with no properties, whose length takes 7 bits a byte."""
+    rest = 2 + len(parcel.topic.encode()) + 2 + 1 + len(parcel.payload)
+    return 1 + -(-rest.bit_length() // 7) + rest

@@ -86,8 +86,9 @@ class Feed:
         if absent := [name for name, column in found.items() if column is None]:
             raise TableError(f"{table.source} lacks the sensor's {list_names(absent)}")
         columns = [column for column in found.values() if column]
+        table = table.without({columns[at]: own for at, own in part.missing_values.items()})
         cells = (
-            table.numbers(columns)
+            table.numbers(columns, units={columns[at]: unit for at, unit in part.units.items()})
             if part.levels is None
             else table.states(columns[0], part.levels).to_frame()
         )

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from evifuse.belief.layout import Layout
+from evifuse.io.cells import MISSING_MARKS
 from evifuse.models import text
 from evifuse.models.fusion.sensor.readers import Categories
 from evifuse.models.part import SensorPart
@@ -17,17 +18,24 @@ from evifuse.runtime.lazy import cached_property
 # The forms of evidence. These numbers are part of the journal's format.
 UNAVAILABLE, READINGS, OWN_MASS, SINGLETONS = range(4)
 _NO_READING = frozenset({"unavailable", "unknown", "none", "null", "nan", "na", ""})
+# Not "open" and "closed": devices differ on which of them is true.
+_SYNONYMS = ({"true", "on", "yes", "1", "1.0"}, {"false", "off", "no", "0", "0.0"})
 _USUAL_ACCURACY = 0.8  # For a model that does not measure its sensors alone.
 
 
 class Evidence(Struct, array_like=True, gc=False):
-    """`numbers` are readings, masses on the sensor's own sets, or on the singletons and frame."""
+    """`numbers` are readings, masses on the sensor's own sets, or on the singletons and frame.
+
+    A reading may be a boolean, which counts as 0 or 1. `revision` counts the messages with the same
+    time that this one follows.
+    """
 
     time: float
     seq: int | None
     form: int
-    numbers: list[float | None]
+    numbers: list[float | bool | None]
     health: float = 1.0
+    revision: int = 0
 
 
 class Intake:
@@ -41,6 +49,7 @@ class Intake:
         self._categorical = isinstance(getattr(part.evidence, "reader", None), Categories)
         self._numeric = part.levels is None
         self._levels = _positions(part.levels or ())
+        self._spellings = _spellings(part.levels or ())
 
     @cached_property
     def layout(self) -> Layout:
@@ -91,27 +100,41 @@ class Intake:
             values = [values]
         if len(values) != self._width:
             raise RefusalError("bad readings", f"expected {self._width} values, got {len(values)}")
-        numbers = [self._number(value) for value in values]
+        numbers = [self._number(value) for value in self._without_marks(values)]
         return numbers if any(number is not None for number in numbers) else []
 
-    def _in_order(self, by_name: dict[str, Value]) -> Sequence[Value]:
+    def _in_order(self, by_name: dict[str, Any]) -> Sequence[Value]:
+        """The sensor's own columns. Devices send other keys beside them, such as `battery`."""
         columns = self.part.columns
         full = {name.removeprefix(f"{self.part.sensor}."): name for name in columns}
         named = {full.get(name, name): value for name, value in by_name.items()}
-        if unknown := named.keys() - columns:
-            raise RefusalError("bad readings", f"the sensor has no column {min(unknown)!r}")
-        return [named.get(name) for name in columns]
+        if named and named.keys().isdisjoint(columns):
+            raise RefusalError("bad readings", f"the sensor has no column {min(named)!r}")
+        values = [named.get(name) for name in columns]
+        if any(isinstance(value, list | dict) for value in values):
+            raise RefusalError("bad readings", "a column takes one value, not a list or an object")
+        return values
+
+    def _without_marks(self, values: Sequence[Value]) -> list[Value]:
+        """With None for each word that stood for no reading in the model's training table."""
+        kept = list(values)
+        for at, marks in self.part.missing_values.items():
+            if _folded(kept[at]) in {_folded(mark) for mark in marks}:
+                kept[at] = None
+        return kept
 
     def _number(self, value: Value) -> float | None:
         if not self._numeric:
             code = None if value is None else self._levels.get(str(value))
+            if code is None and value is not None:
+                code = self._spellings.get(_folded(value))
             return code if code is not None or _is_no_reading(value) else text.UNSEEN
-        if value is None or _is_no_reading(value):
+        if value is None or _folded(value) in MISSING_MARKS:
             return None
         try:
             if np.isfinite(number := float(value)):
                 return number
-        except ValueError:
+        except (ValueError, OverflowError):
             pass
         raise RefusalError("bad readings", f"{value!r} is not a finite number")
 
@@ -140,6 +163,21 @@ def _positions(labels: Iterable[Any]) -> dict[str, int]:
         elif whole := re.fullmatch(r"(-?\d+)(\.0)?", name):
             others |= {whole[1]: k, f"{whole[1]}.0": k}
     return others | exact
+
+
+def _spellings(states: Sequence[Any]) -> dict[str, int]:
+    """The position of the state that each folded word means, where it can mean only one."""
+    meanings: dict[str, list[int]] = {}
+    for k, state in enumerate(map(_folded, states)):
+        # Among more states than two, 1 or "on" may be a level and not a truth.
+        alike = [words for words in _SYNONYMS if state in words and len(states) <= 2]
+        for word in {state}.union(*alike):
+            meanings.setdefault(word, []).append(k)
+    return {word: found[0] for word, found in meanings.items() if len(found) == 1}
+
+
+def _folded(value: object) -> str:
+    return str(value).strip().casefold()
 
 
 def _is_no_reading(value: object) -> bool:

@@ -5,7 +5,8 @@ The journal holds the current state, not a history, so it is bounded as the enti
 
 import os
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import msgspec
 
@@ -40,7 +41,7 @@ class Journal:
     """
 
     def __init__(self, path: str | os.PathLike[str], centre: FusionCentre, now: float) -> None:
-        self._centre, self._delivered = centre, list[int]()
+        self._path, self._centre, self._delivered = path, centre, list[int]()
         try:
             self._database = sqlite3.connect(path, timeout=1)
         except sqlite3.Error as error:
@@ -61,6 +62,7 @@ class Journal:
         """Store the centre's changes and its new decisions in one transaction, flushed to disk.
 
         Call it after `centre.decisions()`. Only then may the messages be acknowledged.
+        It raises `OSError` if the disk fails or is full, and the file then keeps its last state.
         """
         entities, changed = self._centre.entities, self._centre.changed or set()
         last, senders = self._centre.numbering.last, self._centre.numbering.changed or set()
@@ -72,7 +74,7 @@ class Journal:
         dropped = [(key,) for key in changed if key not in entities]
         numbers = [sender + last[sender] for sender in senders if sender in last]
         gone = [sender for sender in senders if sender not in last]
-        with self._database as database:
+        with self._transaction() as database:
             database.executemany("REPLACE INTO senders VALUES (?, ?, ?, ?)", numbers)
             database.executemany("DELETE FROM senders WHERE sensor = ? AND node = ?", gone)
             database.executemany("REPLACE INTO entities VALUES (?, ?)", states)
@@ -100,6 +102,17 @@ class Journal:
     def close(self) -> None:
         self._database.close()
 
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with self._database as database:
+                yield database
+        except sqlite3.Error as error:
+            raise OSError(
+                f"cannot write the journal {self._path}: {error}; check the space on its disk. "
+                "The broker keeps the evidence that was not stored"
+            ) from error
+
     def _prepare(self) -> None:
         database, fingerprint = self._database, self._centre.fingerprint
 
@@ -107,6 +120,7 @@ class Journal:
             return (database.execute(query).fetchone() or [None])[0]
 
         database.execute("PRAGMA locking_mode = EXCLUSIVE")
+        database.execute("PRAGMA fullfsync = ON")  # On macOS, fsync stops at the drive's cache.
         if not ask("SELECT count(*) FROM sqlite_master"):
             database.executescript(_SCHEMA)
         if ask("PRAGMA application_id") != _APPLICATION_ID:

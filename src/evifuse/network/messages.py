@@ -20,7 +20,7 @@ class Message(Struct, omit_defaults=True, gc=False):
     Attributes
     ----------
     time : float or str
-        When it was measured, in epoch seconds or ISO 8601 (UTC unless it has an offset).
+        When it was measured, as an epoch time or ISO 8601 (UTC unless it has an offset).
     values : list, dict or one value
         Raw readings, in the order of the sensor's columns or by their names.
     says : (model, health, masses)
@@ -40,7 +40,7 @@ class Message(Struct, omit_defaults=True, gc=False):
     sensor: Name | None = None
     time: float | str | None = None
     received: float | str | None = None
-    values: list[Value] | dict[str, Value] | Value = None
+    values: list[Value] | dict[str, Any] | Value = None
     says: tuple[str, Share, list[Share]] | None = None
     mass: list[Share] | dict[str, Share] | None = None
     label: int | Value = None
@@ -103,9 +103,10 @@ def parse(payload: bytes, max_bytes: int) -> Message:
 
 
 def seconds(time: float | str) -> float:
-    """Epoch seconds, from themselves or from ISO 8601."""
+    """Epoch seconds, from ISO 8601 or from epoch seconds, milli-, micro- or nanoseconds."""
     if not isinstance(time, str):
-        return time
+        # 1e11 is the year 5138 in seconds and 1973 in milliseconds, so the size tells the unit.
+        return time if time < 1e11 else time / (1e3 if time < 1e14 else 1e6 if time < 1e17 else 1e9)
     try:
         moment = datetime.fromisoformat(time)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -1,12 +1,17 @@
 """Run a fusion centre on a log, with no broker."""
 
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from io import BufferedIOBase
+from itertools import islice
 
 from evifuse.network.centre import FusionCentre
-from evifuse.network.messages import Decision, RefusalError
+from evifuse.network.messages import Decision, Message, RefusalError, parse, seconds
+from evifuse.network.settings import Settings
 
 _CHUNK_BYTES = 1 << 20
+_LOOK_AHEAD = 16  # Lines, and so the longest run of wrong arrival times that is found.
 
 
 def replay(
@@ -18,15 +23,54 @@ def replay(
 
     `on_refusal` gets the number of each line that changed nothing, and the reason.
     """
-    number = 0
-    for lines in line_batches(log, centre.settings.max_message_bytes):
-        for line in lines:
+    lines, number = _Lines(log, centre.settings), 0
+    ahead, check = lines.ahead, lines.check_leap
+    while ahead or lines.read():
+        for _ in range(len(ahead)):
+            line = ahead.popleft()
             number += 1
-            if line and not line.isspace() and (refusal := centre.receive(line)):
+            if line and not line.isspace() and (refusal := centre.receive(line, check_leap=check)):
                 on_refusal(number, refusal)
         yield centre.decisions()
     centre.finish()
     yield centre.decisions()
+
+
+class _Lines:
+    """A log's lines, of which those read and not yet taken are `ahead`."""
+
+    def __init__(self, log: BufferedIOBase, settings: Settings) -> None:
+        self.ahead: deque[bytes] = deque()
+        self._batches = line_batches(log, settings.max_message_bytes)
+        self._settings, self._whole = settings, log.seekable()
+
+    def read(self) -> bool:
+        """Wait for more input, and return whether there was any."""
+        lines = next(self._batches, None)
+        self.ahead.extend(lines or ())
+        return lines is not None
+
+    def check_leap(self, message: Message, clock: float, received: float) -> None:
+        """Refuse an arrival time from which the next lines return to the earlier `clock`."""
+        leap = self._settings.leap
+        # A pipe's next line may be long in coming, so there the message's own time can vouch.
+        vouched = message.time is not None and abs(seconds(message.time) - received) <= leap
+        wanted = _LOOK_AHEAD if self._whole else 0 if vouched else 1
+        while len(self.ahead) < wanted and self.read():
+            pass
+        following = list(islice(self.ahead, _LOOK_AHEAD))
+        for later in (self._first_arrival(following), self._first_arrival(reversed(following))):
+            if later is not None and clock - leap <= later < received - leap:
+                raise RefusalError(
+                    "clock ahead", f"its `received` is {received - later:.6g} s past a later line's"
+                )
+
+    def _first_arrival(self, lines: Iterable[bytes]) -> float | None:
+        for line in lines:
+            with suppress(RefusalError):
+                if (received := parse(line, self._settings.max_message_bytes).received) is not None:
+                    return seconds(received)
+        return None
 
 
 def line_batches(stream: BufferedIOBase, longest: int) -> Iterator[list[bytes]]:

@@ -9,7 +9,7 @@ from evifuse.network.centre import FusionCentre
 from evifuse.network.connection import Connection, Delivery
 from evifuse.network.journal import Journal, Posting
 from evifuse.network.messages import Decision, RefusalError
-from evifuse.network.topics import Topics
+from evifuse.network.topics import Topics, subscriptions_to
 
 _TICK = 0.02  # With no traffic, how late a deadline may be noticed.
 _MOST_UNCONFIRMED = 10_000
@@ -29,6 +29,8 @@ class Server:
     ) -> None:
         self._centre, self._journal, self._connection = centre, journal, connection
         self._topics, self._on_refusal = topics, on_refusal
+        # Under a chosen client id, an earlier run may have had other subscriptions.
+        self._shared_session = connection.client_id != topics.session
 
     def run(self, stopping: Callable[[], bool]) -> Iterator[list[Decision]]:
         """Yield batches of decisions, often empty, starting with any left from an earlier run.
@@ -50,6 +52,8 @@ class Server:
         deliveries = connection.poll(_TICK)
         congested = connection.unconfirmed > _MOST_UNCONFIRMED
         for delivery in deliveries:
+            if delivery.inherited and self._shared_session:
+                connection.unsubscribe(subscriptions_to(delivery.topic))
             if refusal := self._receive(delivery, congested):
                 self._on_refusal(delivery.topic, refusal)
         if self._topics.entities:  # The gaps in a sender's numbers went to other centres.
@@ -73,7 +77,11 @@ class Server:
             self._centre.refused[refusal.kind] += 1
             return refusal
         return self._centre.receive(
-            delivery.payload, time.time(), origin=origin, repeated=delivery.repeated
+            delivery.payload,
+            time.time(),
+            origin=origin,
+            repeated=delivery.repeated,
+            since=delivery.since,
         )
 
     def _post(self, postings: list[Posting]) -> list[Decision]:

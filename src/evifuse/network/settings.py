@@ -46,3 +46,8 @@ class Settings:
             raise ValueError(
                 "deadline must be less than max_age, or evidence expires while it waits"
             )
+
+    @property
+    def leap(self) -> float:
+        """The longest step of a log's clock that is believed without a look at the next lines."""
+        return min(self.max_skew, self.max_age / 2)

@@ -1,5 +1,6 @@
 """Where messages travel. A sensor's identity is its topic, so a broker's access rules apply."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from hashlib import blake2b
 from urllib.parse import quote, unquote
@@ -15,7 +16,7 @@ class Topics:
     """
 
     prefix: str = "evifuse"
-    entities: tuple[str, ...] = ()
+    entities: Collection[str] = ()
 
     def __post_init__(self) -> None:
         levels = self.prefix.split("/")
@@ -45,12 +46,23 @@ class Topics:
     def origin(self, topic: str) -> tuple[str, str]:
         """The entity and the sensor that an evidence topic names."""
         try:
-            sensor, entity = topic.removeprefix(f"{self.prefix}/evidence/").split("/")
-            return unquote(entity, errors="strict"), unquote(sensor, errors="strict")
+            if not topic.startswith(start := f"{self.prefix}/evidence/"):
+                raise ValueError
+            sensor, entity = topic[len(start) :].split("/")
+            entity, sensor = unquote(entity, errors="strict"), unquote(sensor, errors="strict")
         except ValueError:
             raise RefusalError(
                 "wrong topic", f"expected {self.prefix}/evidence/SENSOR/ENTITY"
             ) from None
+        if self.entities and entity not in self.entities:
+            raise RefusalError("wrong topic", f"this centre does not hear the entity {entity!r}")
+        return entity, sensor
+
+
+def subscriptions_to(topic: str) -> list[str]:
+    """The subscriptions by which any centre, whatever its options, could hear an evidence topic."""
+    start, *names = topic.rsplit("/", 2)
+    return [f"{start}/#", f"{start}/+/{names[-1]}"] if start and names else []
 
 
 def _level(name: str) -> str:

@@ -12,7 +12,6 @@ import numpy as np
 from evifuse.belief import Mass
 from evifuse.models.assessment import Assessment, Reports
 from evifuse.models.base import SensorClassifier
-from evifuse.models.inputs import clip_readings
 from evifuse.network.ageing import beside_freshest, freshness, with_stale_sensors_faded
 from evifuse.network.entity import Entity
 from evifuse.network.fallback import with_plain_evidence
@@ -117,7 +116,7 @@ class Judge:
 
     def _id(self, round_: Round, times: bytes, expired: bytes) -> str:
         """The evidence fixes the id, so a decision made again after a crash gets the same one."""
-        numbers = [evidence and evidence.seq for evidence in round_.held]
+        numbers = [e and ((e.seq, e.revision) if e.revision else e.seq) for e in round_.held]
         model, name = self._intakes[0].part.model, round_.entity.name
         grounds = msgspec.msgpack.encode((model, name, round_.reason, times, expired, numbers))
         return blake2b(grounds, digest_size=8).hexdigest()
@@ -138,7 +137,7 @@ class Judge:
         if intake.joint or raw.any():
             readings = np.full((len(held), len(part.columns)), np.nan)
             if raw.any():
-                readings[raw] = clip_readings(_numbers(held, raw))
+                readings[raw] = part.clean(_numbers(held, raw))
             if intake.joint:
                 mass, health, features = part.evidence.observe(readings, frame)  # type: ignore[attr-defined]
             else:
