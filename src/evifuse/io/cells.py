@@ -4,20 +4,27 @@ import polars as pl
 
 _NO_VALUE = ("", "?", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "+nan", "null", "\\n", "missing")
 _NO_DEVICE = ("unavailable", "unknown", "undefined", "no data", "nodata")
-_SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv")
+_SPREADSHEET_ERRORS = (
+    *("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"),
+    *("#error!", "#n/a n/a", "#nv", "#wert!", "#zahl!", "#bezug!", "#valeur!", "#¡valor!"),
+    *(f"err:{code}" for code in range(501, 541)),  # LibreOffice's.
+)
+_MICROSOFT_C = tuple(
+    word.ljust(width, "0") for word in ("1.#inf", "1.#ind", "1.#qnan") for width in (0, 8)
+)
 _INFINITIES = tuple(
     sign + word
     for sign in ("", "+", "-")
-    for word in ("inf", "infinity", "∞", "1.#inf", "1.#ind", "1.#qnan", "nan(ind)", "ovf")
+    for word in ("inf", "infinity", "∞", "nan(ind)", "ovf", *_MICROSOFT_C)
 )
-_DASHES = ("-", "--", "---", "----", "\N{EN DASH}", "\N{EM DASH}")
+_DASHES = (*("-" * count for count in range(1, 9)), "\N{EN DASH}", "\N{EM DASH}")
 MISSING_STATES = (*_NO_VALUE, *_NO_DEVICE, *_SPREADSHEET_ERRORS)
 # Among numbers these mean no reading too, but each may be a sensor's state.
-MISSING_MARKS = (*MISSING_STATES, *_INFINITIES, *_DASHES, "none", "nil", "offline")
+MISSING_MARKS = (*MISSING_STATES, *_INFINITIES, *_DASHES, "none", "nil", "offline", ".")
 
 _WITH_UNIT = (
     r"^(?<number>[+\-\u2212]?[.,]?\d(?:[\d.,'\u2019\s]*\d)?(?:[eE][+-]?\d+)?)\s*"
-    r"(?<unit>[\p{L}%‰°℃℉] ?[\p{L}\p{No}%°/·^23]{0,11})$"
+    r"(?<unit>[\p{L}\p{Sc}%‰°℃℉] ?[\p{L}\p{No}%°/·^23()⁻]{0,11})$"
 )
 _SPACED = r"^[+-]?[1-9]\d{0,2}(['\u2019\s]\d{3})+([.,]\d*)?$"
 
@@ -33,6 +40,14 @@ def split_units(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
 def either_way(cells: pl.Series, mark: str) -> pl.Series:
     """Where `mark` could part either the thousands or the decimals, as in 1,234."""
     return cells.str.contains(rf"^[+\-\u2212]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$").fill_null(False)
+
+
+def shows_thousands(cells: pl.Series, mark: str) -> bool:
+    """Whether whole numbers run on into ones with `mark`, as in 870, 944, 998 and 1.147."""
+    if not (hundreds := cells.filter(cells.str.contains(r"^[+-]?[1-9]\d\d$"))).len():
+        return False
+    marked = cells.filter(cells.str.contains(mark, literal=True))
+    return hundreds.n_unique() >= 3 and len(marked) > 0 and either_way(marked, mark).all()
 
 
 def shows_decimal(cells: pl.Series, mark: str) -> bool:

@@ -7,13 +7,13 @@ values and lose count of the lines, so any other block goes to the standard libr
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import IO
 
 import numpy as np
 import polars as pl
 
-from evifuse.io.layout import Layout, find_layout, unterminated, without_footer
+from evifuse.io.layout import Layout, count_comments, find_layout, unterminated, without_footer
 from evifuse.io.read_options import ReadOptions
 from evifuse.io.rows import Row, split_rows
 from evifuse.io.streams import blocks
@@ -32,7 +32,8 @@ def delimited_batches(
     stream = blocks(text, source, quote='"')
     block = next(stream, "")
     start = io.StringIO(block[: block.find("\n", _SAMPLE_CHARACTERS) + 1 or None])
-    lines = list(islice(start, _SAMPLE_LINES + (options.skip or 0)))
+    above = count_comments(io.StringIO(start.getvalue())) if options.skip is None else options.skip
+    lines = list(islice(start, _SAMPLE_LINES + above))
     layout = find_layout(lines, source, options)
     block = block[sum(map(len, lines[: layout.first_line - 1])) :]
     floats = _float_columns(layout.names, numeric)
@@ -42,7 +43,8 @@ def delimited_batches(
         if 0 < len(following) < len(block) // 100:  # The end, which may hold part of a footer.
             block += following
             continue
-        block = unterminated(block, layout.terminator)
+        # Files that were put end to end keep their byte order marks.
+        block = unterminated(block.replace("\ufeff", ""), layout.terminator)
         if not following:
             if (whole := block.rstrip("\0\x1a")).endswith("\n"):  # Space set aside, or DOS's end.
                 block = whole
@@ -77,13 +79,16 @@ def torn_note(source: str, rows: list[int]) -> tuple[str, ...]:
 
 
 def _repeated_headers(cells: pl.DataFrame, layout: Layout) -> pl.Series:
-    """The rows that repeat the header, as a logger does when it starts again."""
-    same = pl.repeat(layout.has_header and cells.width > 1, cells.height, eager=True)
-    for column in cells:
-        same &= column.dtype == pl.String and column == column.name
-        if not same.any():
-            break
-    return same.arg_true()
+    """The rows that repeat the header or its units, as a logger does when it starts again."""
+    found = pl.repeat(False, cells.height, eager=True)
+    for row in [layout.names, *layout.units] if layout.has_header and cells.width > 1 else ():
+        same = pl.repeat(True, cells.height, eager=True)
+        for column, cell in zip(cells, chain(row, repeat("")), strict=False):
+            same &= column.dtype == pl.String and column.fill_null("") == cell
+            if not same.any():
+                break
+        found |= same
+    return found.arg_true()
 
 
 def _float_columns(names: list[str], numeric: Sequence[str]) -> set[str]:
@@ -106,7 +111,8 @@ def _parse_regular(
     """The cells, if each of the `lines` is one row of the right length."""
     if layout.separator == " " and b'"' in data:
         return None
-    if layout.decimal_comma and (b"." in data or layout.separator == ","):
+    pointed = layout.decimal_comma is not False and b"." in data
+    if pointed or (layout.decimal_comma and layout.separator == ","):
         floats = set()  # Polars would take both marks, where 1.234 may be a thousand or so.
     # A mark such as "NA" fails as a float; `Table.numbers` then reads the text.
     for typed in [floats, set()] if floats else [floats]:

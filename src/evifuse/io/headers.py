@@ -57,7 +57,7 @@ class Shape:
         wordy = {at for at, _ in self.words}.difference(self.numbers, self.stamps)
         usual = {at for at, cell in enumerate(cells) if (at, cell) in self.words}
         # Dashes alone say "no unit", where a row of data would have its label or its time.
-        dashes = set(cells) - {""} == {"-"} and bool(wordy or self.stamps)
+        dashes = set("".join(cells)) == {"-"} and bool(wordy or self.stamps)
         return (
             (dashes or any(not is_reading(cells[at]) for at in self.numbers if at < len(cells)))
             and not has_number([cell for cell in cells if cell != "1"])

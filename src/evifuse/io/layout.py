@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import takewhile
 from statistics import fmean
@@ -25,6 +26,7 @@ _POINT_NUMBER = re.compile(r"[+-]?\d*\.\d+([eE][+-]?\d+)?")
 _COMMA_NUMBER = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _SUMMARY = re.compile(r"(grand )?(total|sum|average|mean)s?:?", re.IGNORECASE)
+_COMMENT = re.compile(r"[#%]+\s|\s*$")
 _LONGEST_FOOTER = 10
 
 
@@ -43,11 +45,14 @@ class Layout:
     notes: tuple[str, ...]
     terminator: str
     fewest_cells: int
+    units: list[list[str]]
 
 
 def find_layout(lines: list[str], source: str, options: ReadOptions) -> Layout:
     """The layout of a file that starts with these lines."""
-    skip = options.skip or 0
+    # Long comments would outvote the data. The last of them may be the header and its units.
+    comments = 0 if options.skip is not None else count_comments(lines)
+    skip = options.skip or (comments - 1 - MOST_UNIT_ROWS if 20 < comments < len(lines) else 0)
     lines = ["\n" if "\0" in line else line for line in lines]
     terminator = _terminator(lines[skip:], options.separator)
     lines = [unterminated(line, terminator) for line in lines]
@@ -60,7 +65,10 @@ def find_layout(lines: list[str], source: str, options: ReadOptions) -> Layout:
     titles = 0 if options.skip is not None else below_preamble(rows, shape)
     if titles is None:
         titles = count_titles([cells for _, cells in rows])
-    notes = [_skipped(rows[:titles], "above", "--skip", source)] if titles else []
+    above = [(at, [text.strip()]) for at, text in enumerate(lines[:skip], 1) if comments]
+    above += rows[:titles]
+    notes = [_skipped(above, "above", "--skip", source)] if above else []
+    units: list[Row] = []
     (line, first), *body = rows[titles:]
     data = [cells for _, cells in body]
     has_header = is_header(first, data) if options.header is None else options.header
@@ -94,7 +102,15 @@ def find_layout(lines: list[str], source: str, options: ReadOptions) -> Layout:
             f"{source}: many rows end before {names[short]!r}, so their last cells are missing; "
             "if they are torn, give --skip-bad-rows."
         )
-    return Layout(separator, names, line, has_header, comma, tuple(notes), terminator, fewest)
+    below = [cells for _, cells in units]
+    return Layout(
+        separator, names, line, has_header, comma, tuple(notes), terminator, fewest, below
+    )
+
+
+def count_comments(lines: Iterable[str]) -> int:
+    """How many lines of comment stand at the top."""
+    return sum(1 for _ in takewhile(_COMMENT.match, lines))
 
 
 def unterminated(text: str, terminator: str) -> str:

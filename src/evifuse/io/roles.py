@@ -83,6 +83,9 @@ def labelled_dataset(
     plain = classes.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
     if alike := classes.filter(plain.is_duplicated()).to_list():
         notes.append(f"The labels {list_names(alike)} look alike, but are kept apart.")
+    last = labels[-1]
+    if (labels == last).sum() == 1 and classes.str.starts_with(last).sum() > 1:
+        notes.append(f"Only the last row is {last!r}; if it was cut short, give --footer 1.")
 
     others = [name for name in table.names if name not in (label, group)]
     marks = declared_missing(missing, others, partial(select_columns, table))

@@ -15,6 +15,7 @@ _MOST_CODES = 3  # At each end of a column.
 _FEWEST_LEVELS = 8  # With fewer, a column holds states, and its ends are no stranger than the rest.
 _FAR, _FAR_FROM_STATES = 4, 50  # In spans of the rest.
 _LARGE_SHARE = 0.25
+_LONG_OUTAGE = 0.5  # Of one class's rows.
 _COINCIDENCE = 0.01
 _LEAST_LIFT = 3  # Outages come in spells, so they never fall on the classes quite evenly.
 
@@ -100,5 +101,7 @@ def _goes_with_a_class(x: Floats, value: float, y: Ints) -> bool:
     spells = at & ~np.r_[False, at[:-1] & (y[1:] == y[:-1])] if value < 0 else at
     times = np.bincount(y, spells).astype(np.int64)
     chance = bdtrc(times - 1, times.sum(), sizes / len(y))
-    telling = (chance < _COINCIDENCE) | (rows > _LARGE_SHARE * sizes)
+    telling = (chance < _COINCIDENCE) | (
+        rows > (_LONG_OUTAGE if value < 0 else _LARGE_SHARE) * sizes
+    )
     return bool((telling & (rows > 1) & (rows / sizes >= _LEAST_LIFT * others)).any())

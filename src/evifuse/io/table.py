@@ -14,6 +14,7 @@ from evifuse.io.cells import (
     as_floats,
     either_way,
     shows_decimal,
+    shows_thousands,
     split_units,
 )
 from evifuse.runtime.lazy import cached_property
@@ -185,9 +186,7 @@ class Table:
                 _marked_missing(cells.filter(found[name].is_null())).all()
             ):
                 written[name] = self._without_unit(cells, strict, (units or {}).get(name))
-            elif (
-                self.decimal_comma and cells.dtype == pl.String and cells.str.contains(r"\.").any()
-            ):
+            elif cells.dtype == pl.String and self._doubts_points(cells):
                 written[name] = cells
         decimal = self._decimal_mark(columns, written, strict)
         for name in columns:
@@ -237,6 +236,12 @@ class Table:
         units = split_units(self.states(column).drop_nulls())[1]
         return units.drop_nulls().n_unique() == 1 and 2 * units.count() > len(units)
 
+    def _doubts_points(self, cells: pl.Series) -> bool:
+        """Whether the points in these numbers may mark thousands."""
+        if self.decimal_comma is None:
+            return shows_thousands(cells, ".")
+        return self.decimal_comma and cells.str.contains(".", literal=True).any()
+
     def _as_text(self, column: str) -> pl.Series:
         cells = self.cells[column]
         return cells if cells.dtype == pl.String else self.as_typed(column)
@@ -273,8 +278,8 @@ class Table:
             comma = shown == [","] if shown else None
         for cells in written.values() if strict else ():
             if comma is None:
-                self._check_unambiguous(cells, ",")
-            elif comma and not shows_decimal(cells, ","):
+                self._check_unambiguous(cells, "." if shows_thousands(cells, ".") else ",")
+            elif comma and not (shows_decimal(cells, ",") or shows_thousands(cells, ".")):
                 self._check_unambiguous(cells, ".")
         if comma and strict and any(shows_decimal(cells, ".") for cells in written.values()):
             for cells in written.values():

@@ -28,18 +28,20 @@ def steady_step(values: Floats) -> float | None:
         if ordered.all() and (step := _even_step(ordered)) is not None:
             return step
     step = float(np.median(steps))
-    if not step:
+    if step <= 0:  # What falls unevenly is a battery or a barometer, and no clock.
         return None
-    forward, step, span = steps * np.sign(step), abs(step), np.ptp(ticks)
     whole = bool((ticks == np.round(ticks)).all())
-    falls = -forward[forward <= 0]
+    falls = -steps[steps <= 0]
     most = (1 - _MOSTLY if whole and step <= 3 else _MOST_RESTARTS) * len(steps) + 1
     # A counter that wraps or restarts falls a long way. A reading falls by a step or so.
     if len(falls) > most or (falls < 5 * step).sum() > _MOST_RESTARTS * len(steps) * whole:
         return None
-    paces = [_pace(third) for third in np.array_split(forward[forward > 0], 3)]
-    from_zero = 0 <= ticks.min() < span / 10 and np.median(steps) > 0
-    clocklike = whole or from_zero or np.abs(ticks).min() > _FINE * step
+    paces = [_pace(third) for third in np.array_split(steps[steps > 0], 3)]
+    from_zero = 0 <= ticks.min() < np.ptp(ticks) / 10
+    # Rounding gives an even clock two steps, such as 0.033 and 0.034, where noise gives many.
+    sizes = np.unique((steps / step).round(3))
+    rounded = len(sizes) == 2 and np.ptp(sizes) < 0.1
+    clocklike = whole or from_zero or rounded or np.abs(ticks).min() > _FINE * step
     return step if clocklike and max(paces) <= 2 * min(paces) else None
 
 
