@@ -7,7 +7,7 @@ import pytest
 
 from evifuse.io.roles import labelled_dataset
 from evifuse.io.table import TableError
-from evifuse.io.tables import ReadOptions, read_batches, read_stream
+from evifuse.io.tables import ReadOptions, read_batches, read_stream, read_table
 
 ROWS = np.arange(120)
 NOISE = np.random.default_rng(0).normal(size=120)
@@ -76,3 +76,17 @@ def test_a_draining_battery_stays_and_a_rounded_clock_goes():
 def test_a_label_that_was_cut_short_is_named():
     assert "Only the last row is 'fau'" in read(written()[:-3])[1]
     assert "Only the last" not in read(written())[1]
+
+
+def test_files_with_other_units_under_the_header_are_not_stacked(tmp_path):
+    for name in ("a.csv", "b.csv"):
+        (tmp_path / name).write_bytes(written(units="°C;%;\n").encode())
+    assert read_table(tmp_path).cells.height == 240
+    (tmp_path / "c.csv").write_bytes(written(units="°F;%;\n").encode())
+    with pytest.raises(TableError, match=r"c\.csv, column 'x': mixed units"):
+        read_table(tmp_path)
+
+
+def test_a_binary_file_is_not_called_empty():
+    with pytest.raises(TableError, match="NUL bytes and no text"):
+        read("\0\0\0abc\0\0\0", encoding="utf-8")

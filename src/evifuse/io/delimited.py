@@ -7,6 +7,7 @@ values and lose count of the lines, so any other block goes to the standard libr
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, islice, repeat
 from typing import IO
 
@@ -37,6 +38,7 @@ def delimited_batches(
     layout = find_layout(lines, source, options)
     block = block[sum(map(len, lines[: layout.first_line - 1])) :]
     floats = _float_columns(layout.names, numeric)
+    units = dict(zip(layout.names, layout.units[0], strict=False)) if layout.units else {}
     line, notes = layout.first_line, layout.notes
     torn: list[int] | None = [] if options.skip_bad_rows else None
     for following in chain(stream, [""]):
@@ -68,7 +70,8 @@ def delimited_batches(
             cells, rows = cells.filter(kept), rows.filter(kept)
         if torn and not following:
             notes += torn_note(source, torn)
-        yield Table(source, cells, rows, layout.has_header, layout.decimal_comma, notes)
+        table = Table(source, cells, rows, layout.has_header, layout.decimal_comma, notes)
+        yield replace(table, header_units=units)
         block, line, notes = following, line + count, ()
 
 
@@ -84,7 +87,7 @@ def _repeated_headers(cells: pl.DataFrame, layout: Layout) -> pl.Series:
     for row in [layout.names, *layout.units] if layout.has_header and cells.width > 1 else ():
         same = pl.repeat(True, cells.height, eager=True)
         for column, cell in zip(cells, chain(row, repeat("")), strict=False):
-            same &= column.dtype == pl.String and column.fill_null("") == cell
+            same &= column.dtype == pl.String and column.alias("").fill_null("") == cell
             if not same.any():
                 break
         found |= same

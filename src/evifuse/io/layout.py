@@ -53,6 +53,7 @@ def find_layout(lines: list[str], source: str, options: ReadOptions) -> Layout:
     # Long comments would outvote the data. The last of them may be the header and its units.
     comments = 0 if options.skip is not None else count_comments(lines)
     skip = options.skip or (comments - 1 - MOST_UNIT_ROWS if 20 < comments < len(lines) else 0)
+    binary = any("\0" in line for line in lines)
     lines = ["\n" if "\0" in line else line for line in lines]
     terminator = _terminator(lines[skip:], options.separator)
     lines = [unterminated(line, terminator) for line in lines]
@@ -60,6 +61,8 @@ def find_layout(lines: list[str], source: str, options: ReadOptions) -> Layout:
     rows = sample_rows(lines[skip:], separator, skip + 1)
     if not rows:
         list(split_rows(lines[skip:], separator, source, skip + 1))  # Names a stray quotation mark.
+        if binary:
+            raise TableError(f"{source} has NUL bytes and no text; it is in no format that is read")
         raise TableError(f"{source} is empty")
     shape = Shape.of([cells for _, cells in rows])
     titles = 0 if options.skip is not None else below_preamble(rows, shape)

@@ -93,4 +93,10 @@ def _like(first: Table, batch: Table) -> pl.DataFrame:
             f"{batch.source} and {first.source} differ in the columns {list_names(odd)}, so they "
             "cannot be stacked; to join them on an id column, name it with --id"
         )
+    for name, unit in first.header_units.items():
+        if unit and (other := batch.header_units.get(batch.find(name))) and other != unit:
+            raise TableError(
+                f"{batch.source}, column {name!r}: mixed units: it is in {other!r}, but in "
+                f"{unit!r} in {first.source}; convert them to one"
+            )
     return pl.DataFrame([batch.cells[batch.find(name)].alias(name) for name in first.names])

@@ -4,7 +4,7 @@ import math
 import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -70,6 +70,8 @@ class Table:
         The id column of a table that was joined from several files.
     files : tuple of (str, int)
         Each file of a stacked table, with what was added to the numbers of its rows.
+    header_units : dict
+        What the first row of units under the header says of each column.
     """
 
     source: str
@@ -81,6 +83,7 @@ class Table:
     nominal: tuple[str, ...] = ()
     key: str | None = None
     files: tuple[tuple[str, int], ...] = ()
+    header_units: dict[str, str] = field(default_factory=dict)
 
     @staticmethod
     def stacked(batches: Sequence["Table"]) -> "Table":
