@@ -94,7 +94,7 @@ def test_a_member_ignores_a_sensor_of_no_health(rng, name, joint):
     assert first == pytest.approx(second, abs=1e-5)
 
 
-@pytest.mark.parametrize("name", ["states", "readings", "healthy trees"])
+@pytest.mark.parametrize("name", ["states", "healthy trees"])
 def test_a_member_sees_an_interaction(rng, name):
     model, (X, y) = fitted(interacting, True), interacting(rng, 1000)
     assert np.mean(member_of(model, name)(batch_of(model, X)).argmax(0) == y) > 0.95

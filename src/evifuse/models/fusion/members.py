@@ -32,17 +32,8 @@ class TrainingData:
 
 def _reports(data: TrainingData, rows: Ints, rng: np.random.Generator) -> Member:
     """A perceptron over the sensors' masses and health."""
-    return _perceptron(data, rows, data.inputs.shape[1] - len(data.real.owner), rng)
-
-
-def _readings(data: TrainingData, rows: Ints, rng: np.random.Generator) -> Member:
-    """A perceptron that sees the readings too, for interactions between sensors."""
-    return _perceptron(data, rows, data.inputs.shape[1], rng)
-
-
-def _perceptron(data: TrainingData, rows: Ints, width: int, rng: np.random.Generator) -> Member:
     samples, own = data.samples, data.samples_of(rows)
-    return Perceptron.fit(data.inputs, width, samples.y, own, samples.prior, len(rows), rng)
+    return Perceptron.fit(data.inputs, samples.y, own, samples.prior, len(rows), rng)
 
 
 def _trees(data: TrainingData, rows: Ints, rng: np.random.Generator) -> Member:
@@ -70,7 +61,6 @@ def _factors(data: TrainingData, rows: Ints, rng: np.random.Generator) -> Member
 Trainer = Callable[[TrainingData, Ints, np.random.Generator], Member]
 DECISION_LEVEL: dict[str, Trainer] = {"reports": _reports}
 JOINT: dict[str, Trainer] = DECISION_LEVEL | {
-    "readings": _readings,
     "trees": _trees,
     "healthy trees": _healthy_trees,
     "factors": _factors,

@@ -30,15 +30,14 @@ class Perceptron:
     def fit(
         cls,
         inputs: Singles,
-        width: int,
         y: Ints,
         rows: Ints,
         prior: Floats,
         size: int,
         rng: np.random.Generator,
     ) -> Self:
-        """Train by AdamW on the first `width` inputs of some `rows`, of `size` real rows."""
-        sizes = (width, *tuning.WIDTHS, len(prior))
+        """Train by AdamW on some `rows` of the inputs, of `size` real rows."""
+        sizes = (inputs.shape[1], *tuning.WIDTHS, len(prior))
         # For each layer: the weights and bias, then Adam's two running means.
         layers = [np.zeros((3, a + 1, b), np.float32) for a, b in pairwise(sizes)]
         for layer in layers[:-1]:

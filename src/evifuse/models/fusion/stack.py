@@ -87,7 +87,7 @@ class Stack:
         odds, agreement = check(fits)
         signs, condition = signs_of(faulty.health, odds)[:, tried], samples.condition[tried]
         faulty = faulty.with_health(faulty.health * agreement)
-        inputs = faulty.inputs(faulty.width).T.copy()
+        inputs = faulty.inputs(faulty.width - len(faulty.owner)).T.copy()
         members = _train(TrainingData(real, y, samples, faulty, inputs), plans, rng)
         stack = cls(
             vote, states[-1], check, members[-1], Gate.fit(signs, condition), [], prior, shares
