@@ -10,12 +10,14 @@ if TYPE_CHECKING:
     from evifuse.belief import conflict as conflict
     from evifuse.io.model_files.storage import load as load
     from evifuse.io.model_files.storage import save as save
-    from evifuse.models.dset import DSETClassifier as DSETClassifier
-    from evifuse.models.eknn import EvidentialKNNClassifier as EvidentialKNNClassifier
-    from evifuse.models.elm import ELMClassifier as ELMClassifier
+    from evifuse.models.dset.dset_classifier import DSETClassifier as DSETClassifier
+    from evifuse.models.eknn.eknn_classifier import (
+        EvidentialKNNClassifier as EvidentialKNNClassifier,
+    )
+    from evifuse.models.elm.elm_classifier import ELMClassifier as ELMClassifier
     from evifuse.models.fusion.classifier import FusionClassifier as FusionClassifier
-    from evifuse.models.rdsrc import RDSRCClassifier as RDSRCClassifier
-    from evifuse.models.selection import APDISelector as APDISelector
+    from evifuse.models.rdsrc.rdsrc_classifier import RDSRCClassifier as RDSRCClassifier
+    from evifuse.models.rdsrc.selection import APDISelector as APDISelector
 
 # Names load on first use, because importing Numba and scikit-learn takes about a second.
 _HOMES = {
@@ -23,12 +25,12 @@ _HOMES = {
     "Mass": "belief",
     "combine": "belief",
     "conflict": "belief",
-    "APDISelector": "models.selection",
-    "DSETClassifier": "models.dset",
-    "ELMClassifier": "models.elm",
-    "EvidentialKNNClassifier": "models.eknn",
+    "APDISelector": "models.rdsrc.selection",
+    "DSETClassifier": "models.dset.dset_classifier",
+    "ELMClassifier": "models.elm.elm_classifier",
+    "EvidentialKNNClassifier": "models.eknn.eknn_classifier",
     "FusionClassifier": "models.fusion.classifier",
-    "RDSRCClassifier": "models.rdsrc",
+    "RDSRCClassifier": "models.rdsrc.rdsrc_classifier",
     "load": "io.model_files.storage",
     "save": "io.model_files.storage",
 }

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from evifuse.evaluation.predictions import Predictor
 from evifuse.models.partitions import Model, fit_partitions
+from evifuse.prediction.predictor import Predictor
 from evifuse.runtime.extras import import_extra
 from evifuse.runtime.settings import with_settings
 

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import evifuse
 from evifuse.cli.app import app
-from evifuse.evaluation.methods import FUSION_METHODS
+from evifuse.methods.catalogue import FUSION_METHODS
 
 CLASSES = ["-1", "01", "NA", "[/bold]:smile:"]
 

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import evifuse
 from evifuse.cli.app import app
-from evifuse.models.eknn import EvidentialKNNClassifier
+from evifuse.models.eknn.eknn_classifier import EvidentialKNNClassifier
 
 
 def run(*arguments, stdin=None):

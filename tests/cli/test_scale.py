@@ -15,8 +15,8 @@ from typer.testing import CliRunner
 
 import evifuse
 from evifuse.cli.app import app
-from evifuse.evaluation.predictions import Predictor
 from evifuse.io import parquet, partitioned
+from evifuse.prediction.predictor import Predictor
 from evifuse.runtime import cluster
 
 ROWS, PARTS = 1200, 12

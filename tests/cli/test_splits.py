@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 
 import evifuse
 from evifuse.cli.app import app
-from evifuse.evaluation.baselines import BestSensor, SensorStacking
 from evifuse.io import parquet
+from evifuse.methods.baselines import BestSensor, SensorStacking
 
 QUICK = ["--method", "rdsrc", "--folds", 3]
 

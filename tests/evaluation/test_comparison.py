@@ -3,11 +3,11 @@ import polars as pl
 import pytest
 from sklearn.model_selection import cross_val_score
 
-from evifuse.evaluation import methods
-from evifuse.evaluation.baselines import BestSensor, logistic_regression
 from evifuse.evaluation.comparison import compare
-from evifuse.evaluation.folds import make_folds
 from evifuse.io.dataset import Dataset
+from evifuse.methods import catalogue as methods
+from evifuse.methods.baselines import BestSensor, logistic_regression
+from evifuse.models.folds import outer_folds
 
 
 def dataset(labels, groups=None, shifts=(0, 3)):
@@ -20,7 +20,7 @@ def dataset(labels, groups=None, shifts=(0, 3)):
 
 def test_folds_keep_groups_whole_and_test_each_row_once():
     data = dataset(np.arange(90) % 2, groups=np.arange(90) // 7)
-    folds = make_folds(data, 5, seed=0)
+    folds = outer_folds(data.labels, data.groups, 5, seed=0)
     assert sorted(np.concatenate([test for _, test in folds])) == list(range(90))
     assert not any(set(data.groups[train]) & set(data.groups[test]) for train, test in folds)
 
@@ -28,7 +28,7 @@ def test_folds_keep_groups_whole_and_test_each_row_once():
 def test_scores_agree_with_scikit_learn():
     data = dataset(np.arange(90) % 3, shifts=(1, 1))
     scores = {score.method.name: score for score in compare(data, folds=3).scores}
-    X, folds = data.readings.to_numpy(), make_folds(data, 3, seed=0)
+    X, folds = data.readings.to_numpy(), outer_folds(data.labels, data.groups, 3, seed=0)
     expected = cross_val_score(logistic_regression(), X, data.labels, cv=folds)
     assert list(scores) == list(methods.METHODS)
     assert scores["logistic"].fold_accuracies == pytest.approx(expected)

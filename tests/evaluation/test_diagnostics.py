@@ -5,11 +5,10 @@ from sklearn.metrics import confusion_matrix
 
 from evifuse.evaluation.cases import pick_cases
 from evifuse.evaluation.comparison import compare
-from evifuse.evaluation.confidence import abstention_curve, calibration_curve
-from evifuse.evaluation.methods import METHODS
 from evifuse.evaluation.redundancy import study_redundancy
-from evifuse.evaluation.scores import Score
+from evifuse.evaluation.scores import Score, abstention_curve, calibration_curve
 from evifuse.io.dataset import Dataset
+from evifuse.methods.catalogue import METHODS
 
 
 @pytest.fixture(scope="module")

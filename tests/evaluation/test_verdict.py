@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from evifuse.evaluation.methods import METHODS
 from evifuse.evaluation.scores import Score
 from evifuse.evaluation.verdict import judge
+from evifuse.methods.catalogue import METHODS
 
 
 def score(name, percents, faulty=None):

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
-from evifuse.evidence.calibration import fit_sharpness, softmax
 from evifuse.evidence.decay import decay
-from evifuse.evidence.overlap import concordance, jaccard
+from evifuse.evidence.softmax import fit_sharpness, softmax
 from evifuse.evidence.statistics import ClassMoments, ClassScatter
+from evifuse.models.rdsrc.apdi import concordance, jaccard
 
 
 @given(st.floats(0, 700))

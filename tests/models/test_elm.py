@@ -3,7 +3,7 @@ import pytest
 from sklearn.datasets import make_moons
 
 from evifuse import ELMClassifier
-from evifuse.evidence.elm import ACTIVATIONS
+from evifuse.models.elm.machine import ACTIVATIONS
 
 X, y = make_moons(3000, noise=0.25, random_state=0)
 

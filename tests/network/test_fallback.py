@@ -4,7 +4,7 @@ from sklearn.base import clone
 
 from evifuse import DSETClassifier, FusionClassifier, RDSRCClassifier
 from evifuse.belief import Mass, combine
-from evifuse.models.eknn import EvidentialKNNClassifier
+from evifuse.models.eknn.eknn_classifier import EvidentialKNNClassifier
 
 CLASSES = ["bus", "car", "van"]
 KINDS = {

@@ -8,7 +8,7 @@ from typer import Option
 from evifuse.cli import options
 from evifuse.cli.console import plain_table, print_json, progress_bar, stdout
 from evifuse.cli.report_file import Report, report_draft
-from evifuse.evaluation.methods import FUSION_METHODS, METHODS
+from evifuse.methods.catalogue import FUSION_METHODS, METHODS
 
 if TYPE_CHECKING:
     from evifuse.evaluation.comparison import Comparison

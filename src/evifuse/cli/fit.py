@@ -9,8 +9,8 @@ from typer import Option
 import evifuse
 from evifuse.cli import cluster, options
 from evifuse.cli.console import notice, print_json, progress_bar
-from evifuse.evaluation.description import describe, glitch_notes
-from evifuse.evaluation.methods import DEFAULT_METHOD, FUSION_METHODS, fusion_method
+from evifuse.methods.catalogue import DEFAULT_METHOD, FUSION_METHODS, fusion_method
+from evifuse.prediction.description import describe, glitch_notes
 
 
 @options.reads_tables

@@ -4,7 +4,7 @@ from typing import Any
 
 from evifuse.cli import options
 from evifuse.cli.console import plain_table, print_json, stdout
-from evifuse.evaluation.description import describe, glitch_notes
+from evifuse.prediction.description import describe, glitch_notes
 
 
 def inspect(model: options.Model, trust: options.Trust = "", as_json: options.Json = False) -> None:

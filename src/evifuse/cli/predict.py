@@ -48,10 +48,10 @@ def predict(
 ) -> None:
     """Classify each row of a table with a saved model."""
     from evifuse.cli.reading import read_model, read_table
-    from evifuse.evaluation import streaming
-    from evifuse.evaluation.predictions import Predictor
     from evifuse.io.output import check_destination, output_format, write_batches
     from evifuse.io.parquet import partitions
+    from evifuse.prediction import streaming
+    from evifuse.prediction.predictor import Predictor
 
     if output == Path("-"):
         output = None

@@ -11,7 +11,7 @@ from evifuse.cli.console import notice, plain_table, print_json, progress_bar, s
 from evifuse.cli.report_file import Report, report_draft
 
 if TYPE_CHECKING:
-    from evifuse.evaluation.papers import Cell, Figure, Table
+    from evifuse.evaluation.papers import Cell, Figure, ResultTable
 
 Item = TypeVar("Item")
 POINTS_SHOWN = 7  # What fits in 80 columns; --json has every point.
@@ -35,7 +35,7 @@ def reproduce(
 ) -> None:
     """Recompute the tables and figures of the DSET-E and RDSRC papers."""
     from evifuse.evaluation import papers
-    from evifuse.evaluation.papers.inputs import FILES
+    from evifuse.evaluation.papers.paper_data import FILES
 
     tables = [data / file.name for file in FILES.values()] if data else []
     with report_draft(report, tables) as draft:
@@ -65,12 +65,12 @@ def _track(steps: Sequence[Item], description: str) -> Iterator[Item]:
             yield step
 
 
-def _print_heading(result: "Table | Figure") -> None:
+def _print_heading(result: "ResultTable | Figure") -> None:
     stdout.print(f"{result.name}. {result.title}", style="bold")
     stdout.print(result.method, style="dim")
 
 
-def _print_table(table: "Table") -> None:
+def _print_table(table: "ResultTable") -> None:
     grid = plain_table("", *table.columns)
     for name, row in table.rows.items():
         grid.add_row(name, *(_text(row.get(column), table.decimals) for column in table.columns))

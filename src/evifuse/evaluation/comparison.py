@@ -11,16 +11,16 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from evifuse.evaluation.damage import under_each_fault
-from evifuse.evaluation.folds import fold_caveats, make_folds
-from evifuse.evaluation.methods import FUSION_METHODS, METHODS, Method, fusion_method
 from evifuse.evaluation.scores import Score
 from evifuse.evaluation.sensor_study import SensorStudy, study_sensors
-from evifuse.evaluation.split import Split
+from evifuse.evaluation.split import Split, fold_caveats
 from evifuse.evaluation.trials import Trial
-from evifuse.evaluation.verdict import Verdict, judge
+from evifuse.evaluation.verdict import Conclusion, judge
 from evifuse.io.dataset import Dataset
 from evifuse.io.table import list_names
+from evifuse.methods.catalogue import FUSION_METHODS, METHODS, Method, fusion_method
 from evifuse.models.faults import FAULTS
+from evifuse.models.folds import outer_folds
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.threads import run_each
 
@@ -42,7 +42,7 @@ class Comparison:
         Of the first method. None if it has one sensor.
     trials : list of Trial
         The first method's model for each fold, with the rows that it never saw.
-    verdict : Verdict
+    verdict : Conclusion
     caveats : list of str
     """
 
@@ -52,7 +52,7 @@ class Comparison:
     scores: list[Score]
     sensors: SensorStudy | None
     trials: list[Trial]
-    verdict: Verdict
+    verdict: Conclusion
     caveats: list[str]
 
     @property
@@ -107,7 +107,7 @@ def compare(
         warnings.filterwarnings("ignore", "The least populated class|The number of unique classes")
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", ".* was fitted on probabilities")  # Faults are simulated.
-        splits = make_folds(data, folds, seed)
+        splits = outer_folds(data.labels, data.groups, folds, seed)
         if len(splits) < 2:
             raise ValueError("there are too few rows of each class to cross-validate")
         rng = np.random.default_rng(seed)

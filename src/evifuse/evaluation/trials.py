@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from evifuse.evaluation.methods import Method
 from evifuse.io.dataset import Dataset
+from evifuse.methods.catalogue import Method
 from evifuse.runtime.arrays import Floats, Ints
 
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evifuse.evaluation.methods import Kind
 from evifuse.evaluation.scores import Score
+from evifuse.methods.catalogue import Kind
 from evifuse.runtime.arrays import Floats
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Conclusion:
     """The method to use, whether fusion clearly beats one healthy sensor, and the same in words.
 
     `text` ends with `on_stock_models`, which says how the stock models fared.
@@ -29,7 +29,7 @@ def most_accurate(scores: Sequence[Score], kind: Kind) -> Score:
     return max((score for score in scores if score.method.kind == kind), key=lambda s: s.accuracy)
 
 
-def judge(scores: Sequence[Score], n_sensors: int) -> Verdict:
+def judge(scores: Sequence[Score], n_sensors: int) -> Conclusion:
     """Choose a method, and set the best fusion method against one sensor and the stock models."""
     fusion = most_accurate(scores, "fusion")
     single, stock = most_accurate(scores, "single sensor"), most_accurate(scores, "stock")
@@ -65,7 +65,7 @@ def judge(scores: Sequence[Score], n_sensors: int) -> Verdict:
             f"{single.faulty_accuracy:.1%}."
         )
     text = " ".join([*lines, on_stock])
-    return Verdict(choice.method.name, fusion.method.name, helps, text, on_stock)
+    return Conclusion(choice.method.name, fusion.method.name, helps, text, on_stock)
 
 
 def _choose(scores: Sequence[Score], single: Score, n_sensors: int) -> Score:

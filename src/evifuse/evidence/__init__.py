@@ -1,1 +1,1 @@
-"""From readings, scores or labels to masses."""
+"""What several models share in turning readings into evidence."""

@@ -162,3 +162,8 @@ def _accumulate(
                 squares[k, j] += step * step * (1.0 - 1.0 / count[k, j])
                 low[j] = min(low[j], x)
                 high[j] = max(high[j], x)
+
+
+def whitener(covariance: Floats) -> Floats:
+    """The lower-triangular W, or a stack of them, for which W x has unit covariance."""
+    return np.tril(np.linalg.inv(np.linalg.cholesky(covariance))).astype(float)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evifuse.models.missing import is_sentinel
+from evifuse.models.missing_values import is_sentinel
 
 
 def without_missing(

@@ -2,15 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evifuse.belief import Mass
-from evifuse.evidence.calibration import most_probable
+from evifuse.evidence.softmax import most_probable
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.lazy import cached_property
+
+
+class SensorReport(NamedTuple):
+    """One sensor's share of `Reports`."""
+
+    mass: Mass  # (rows,)
+    health: Floats  # (rows,)
+    features: NDArray[Any] | None = None  # (features, rows)
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,12 @@ class Reports:
     masses: Mass
     health: Floats
     features: Floats | None = None
+
+    @staticmethod
+    def of(sensors: Sequence[SensorReport]) -> "Reports":
+        masses, health, features = zip(*sensors, strict=True)
+        stacked = None if features[0] is None else np.concatenate(features).T
+        return Reports(Mass.stack(masses, axis=1), np.array(health).T, stacked)
 
 
 @dataclass(frozen=True)

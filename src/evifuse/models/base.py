@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evifuse.belief import Frame, Mass, conflict
-from evifuse.evidence.calibration import most_probable
-from evifuse.evidence.source import SensorEvidence
+from evifuse.evidence.protocol import SensorEvidence
+from evifuse.evidence.softmax import most_probable
 from evifuse.models import text
-from evifuse.models.assessment import Assessment, Reports
+from evifuse.models.assessment import Assessment, Reports, SensorReport
 from evifuse.models.fingerprint import fingerprint
 from evifuse.models.learning import Classifier
-from evifuse.models.missing import MissingValues, without_sentinels
+from evifuse.models.missing_values import MissingValues, without_sentinels
 from evifuse.models.sensors import SensorColumns, column_names, resolve_sensors
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.jit import kernel
@@ -89,6 +89,23 @@ class SensorClassifier(Classifier):
         clash, proba = conflict(reports.masses, axis=1), self._decide(mass, reports.health)
         unlike = reports.health.any(1) & (reports.masses.mass(self.frame_) == 1).all(1)
         return Assessment(self.classes_, proba, mass, clash, reports.health, unlike)
+
+    @property
+    def needs_readings(self) -> bool:
+        """Whether `fuse` needs more of a sensor than the mass and health that a node reports."""
+        return False
+
+    def observe(self, sensor: int, readings: Floats) -> SensorReport:
+        """Run the first stage for the sensor at this position, on its own columns."""
+        return SensorReport(*self.evidence_[sensor].report(readings, self.frame_))
+
+    def is_categorical(self, sensor: int) -> bool:
+        """Whether the readings of the sensor at this position are states or reported classes."""
+        return False
+
+    def readings_warning(self, sensor: int, readings: Floats) -> str | None:
+        """What to tell the user if some readings are not of the kind the sensor was fitted on."""
+        return None
 
     def sensor_summary(self) -> dict[str, dict[str, float]]:
         """What the model learned of each sensor."""

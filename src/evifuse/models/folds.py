@@ -5,7 +5,10 @@ at random would be judged on copies of its training rows. Long stretches do not 
 and they cost nothing if the rows are shuffled, so the order is never tested for.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from evifuse.runtime.arrays import Bools, Floats, Ints
 
@@ -19,6 +22,24 @@ _UNEVENNESS = 1.6
 _BEYOND_CHANCE = 3.0
 # The widest margin on each side of a held-out stretch, as a share of the rows held out.
 _WIDEST_MARGIN = 0.25
+
+
+def outer_folds(labels: NDArray[Any], groups: NDArray[Any] | None, count: int, seed: int) -> Folds:
+    """Up to `count` stratified pairs of training and test rows; each row is tested once.
+
+    There are fewer when groups, runs or rows are too few, and none when no class has two rows.
+    With no groups, or a lone one that cannot be held out, each fold is a long stretch of rows.
+    """
+    _, y, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    if (count := min(count, sizes.max())) < 2:
+        return []
+    if groups is None or (n_groups := len(np.unique(groups))) < 2:
+        return with_margins(as_folds(stretches(y, count)), y)
+    from sklearn.model_selection import StratifiedGroupKFold
+
+    splitter = StratifiedGroupKFold(min(count, n_groups), shuffle=True, random_state=seed)
+    pairs = splitter.split(y, y, groups)
+    return [(train, test) for train, test in pairs if len(train) and len(test)]
 
 
 def inner_folds(y: Ints, groups: Ints | None, count: int, rng: np.random.Generator) -> Folds:

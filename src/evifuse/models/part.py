@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from evifuse.belief import Frame
-from evifuse.evidence.source import SensorEvidence
+from evifuse.evidence.protocol import SensorEvidence
 from evifuse.models.base import SensorClassifier
 from evifuse.models.inputs import clip_readings, feature_names
-from evifuse.models.missing import MissingValues, without_sentinels
+from evifuse.models.missing_values import MissingValues, without_sentinels
 from evifuse.runtime.arrays import Floats
 
 

@@ -7,9 +7,8 @@ import numpy as np
 
 from evifuse.evaluation.cases import pick_cases
 from evifuse.evaluation.comparison import Comparison
-from evifuse.evaluation.confidence import abstention_curve, calibration_curve
 from evifuse.evaluation.redundancy import study_redundancy
-from evifuse.evaluation.scores import Score
+from evifuse.evaluation.scores import Score, abstention_curve, calibration_curve
 from evifuse.evaluation.sensor_study import TOLERANCE, SensorStudy
 from evifuse.evaluation.verdict import most_accurate
 from evifuse.report import comparison_plots as plots

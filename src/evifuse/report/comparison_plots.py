@@ -8,9 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import ArrayLike
 
-from evifuse.evaluation.confidence import abstention_curve, calibration_curve
 from evifuse.evaluation.redundancy import Redundancy
-from evifuse.evaluation.scores import Score
+from evifuse.evaluation.scores import Score, abstention_curve, calibration_curve
 from evifuse.report.style import BLUE, GREY, ORANGE, PALE, colours, legend, literal, name_rows, tidy
 from evifuse.runtime.arrays import Floats
 

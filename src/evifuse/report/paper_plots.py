@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from evifuse.belief import Mass
-from evifuse.models.dset import DSETClassifier
-from evifuse.models.rdsrc import SPREADS, RDSRCClassifier
+from evifuse.models.dset.dset_classifier import DSETClassifier
+from evifuse.models.rdsrc.rdsrc_classifier import SPREADS, RDSRCClassifier
 from evifuse.report.style import PALE, colours, legend, tidy
 from evifuse.runtime.arrays import Floats
 

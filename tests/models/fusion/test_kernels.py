@@ -8,9 +8,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 
-from evifuse.models.fusion.batch import SensorBatch
 from evifuse.models.fusion.layers import as_layer, forward
 from evifuse.models.fusion.pooling import Pool
+from evifuse.models.fusion.sensor_batch import SensorBatch
 from evifuse.models.fusion.states import States
 from evifuse.models.fusion.trees import Trees
 from evifuse.models.fusion.vote import Vote

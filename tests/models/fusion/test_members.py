@@ -8,8 +8,8 @@ from scipy.special import softmax
 from sklearn.metrics import log_loss
 
 from evifuse import FusionClassifier
-from evifuse.models.fusion.batch import SensorBatch
 from evifuse.models.fusion.members import DECISION_LEVEL, JOINT
+from evifuse.models.fusion.sensor_batch import SensorBatch
 from evifuse.models.fusion.stack import Stack
 
 MEANS = np.random.default_rng(0).permuted(np.tile([[-1.1], [0], [1.1]], 6), axis=0)

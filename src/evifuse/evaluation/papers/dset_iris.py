@@ -6,9 +6,15 @@ import numpy as np
 from sklearn.model_selection import StratifiedShuffleSplit
 
 from evifuse.belief import Mass
-from evifuse.evaluation.papers.results import Figure, Result, Table, tabulate
-from evifuse.evaluation.papers.trials import Dataset, Track, accuracy, silently, strongest_class
-from evifuse.models.dset import DSETClassifier
+from evifuse.evaluation.papers.experiment import (
+    PaperData,
+    Track,
+    accuracy,
+    silently,
+    strongest_class,
+)
+from evifuse.evaluation.papers.reproduction import Figure, Result, ResultTable, tabulate
+from evifuse.models.dset.dset_classifier import DSETClassifier
 from evifuse.runtime.arrays import Ints
 
 SPLITS = 100
@@ -39,7 +45,7 @@ TABLE_1 = {
 }
 
 
-def run(iris: Dataset, track: Track = silently) -> list[Result]:
+def run(iris: PaperData, track: Track = silently) -> list[Result]:
     """Recompute Table 1 and Figure 3."""
     splitter = StratifiedShuffleSplit(SPLITS, train_size=90, test_size=60, random_state=0)
     splits = list(splitter.split(iris.X, iris.y))
@@ -47,7 +53,7 @@ def run(iris: Dataset, track: Track = silently) -> list[Result]:
         np.transpose([_accuracies(iris, distances, *split) for distances in FUNCTIONS.values()])
         for split in track(splits, "DSET-E on Iris")
     ]
-    table = Table(
+    table = ResultTable(
         "Table 1",
         "Accuracy of the masses on Iris (%)",
         f"{SPLITS} random splits into 30 training and 20 test rows a class; unscaled features, "
@@ -57,7 +63,7 @@ def run(iris: Dataset, track: Track = silently) -> list[Result]:
     return [table, _masses_per_row(iris, *splits[0])]
 
 
-def _masses(iris: Dataset, distances: list[str], train: Ints, test: Ints) -> dict[str, Mass]:
+def _masses(iris: PaperData, distances: list[str], train: Ints, test: Ints) -> dict[str, Mass]:
     # A column may belong to one sensor only, so each source gets copies of its own.
     X, position = iris.X[:, np.concatenate(list(SOURCES.values()))], count()
     sensors = {name: [next(position) for _ in columns] for name, columns in SOURCES.items()}
@@ -68,12 +74,12 @@ def _masses(iris: Dataset, distances: list[str], train: Ints, test: Ints) -> dic
     return masses
 
 
-def _accuracies(iris: Dataset, distances: list[str], train: Ints, test: Ints) -> list[float]:
+def _accuracies(iris: PaperData, distances: list[str], train: Ints, test: Ints) -> list[float]:
     masses = _masses(iris, distances, train, test)
     return [accuracy(strongest_class(masses[source]), iris.y[test]) for source in SOURCES]
 
 
-def _masses_per_row(iris: Dataset, train: Ints, test: Ints) -> Figure:
+def _masses_per_row(iris: PaperData, train: Ints, test: Ints) -> Figure:
     species = np.unique(iris.y).tolist()
     shown = np.concatenate([test[iris.y[test] == name][:10] for name in species])
     masses = _masses(iris, ["euclidean"], train, shown)

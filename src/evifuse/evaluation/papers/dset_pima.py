@@ -12,10 +12,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
-from evifuse.evaluation.papers.results import Figure, Result, Table, tabulate
-from evifuse.evaluation.papers.trials import Dataset, Track, accuracy, silently
-from evifuse.models.dset import DSETClassifier
-from evifuse.models.elm import ELMClassifier
+from evifuse.evaluation.papers.experiment import PaperData, Track, accuracy, silently
+from evifuse.evaluation.papers.reproduction import Figure, Result, ResultTable, tabulate
+from evifuse.models.dset.dset_classifier import DSETClassifier
+from evifuse.models.elm.elm_classifier import ELMClassifier
 from evifuse.runtime.arrays import Ints
 
 SPLITS = 100
@@ -38,13 +38,13 @@ FIGURE_5 = {
 }
 
 
-def run(pima: Dataset, track: Track = silently) -> list[Result]:
+def run(pima: PaperData, track: Track = silently) -> list[Result]:
     """Recompute Table 2 and Figures 4 and 5."""
     trials = [
         [score(pima, models(pima, seed)[name], *split) for name in TABLE_2]
         for seed, split in enumerate(track(splits(pima), "DSET-E on Pima"))
     ]
-    table = Table(
+    table = ResultTable(
         "Table 2",
         "Accuracy on the Pima diabetes data (%)",
         f"{SPLITS} random 75:25 splits, features scaled to [0, 1]. DSET takes all eight features "
@@ -55,12 +55,12 @@ def run(pima: Dataset, track: Track = silently) -> list[Result]:
     return [table, _mass_by_alpha(pima), _accuracy_by_alpha(pima, track)]
 
 
-def splits(pima: Dataset) -> list[tuple[Ints, Ints]]:
+def splits(pima: PaperData) -> list[tuple[Ints, Ints]]:
     """The training and test rows of each trial."""
     return list(ShuffleSplit(SPLITS, test_size=0.25, random_state=0).split(pima.X))
 
 
-def models(pima: Dataset, seed: int, alpha: float = 1.0) -> dict[str, Any]:
+def models(pima: PaperData, seed: int, alpha: float = 1.0) -> dict[str, Any]:
     """The unfitted models of Table 2."""
     evidence: dict[str, Any] = {
         "sensors": {"patient": list(range(pima.X.shape[1]))},
@@ -81,7 +81,7 @@ def models(pima: Dataset, seed: int, alpha: float = 1.0) -> dict[str, Any]:
     }
 
 
-def score(pima: Dataset, model: Any, train: Ints, test: Ints) -> list[float]:
+def score(pima: PaperData, model: Any, train: Ints, test: Ints) -> list[float]:
     """Fit the model, and return its accuracy on the training rows and on the test rows."""
     with warnings.catch_warnings():
         # The network's cap on iterations is its stopping rule, so reaching it is expected.
@@ -90,7 +90,7 @@ def score(pima: Dataset, model: Any, train: Ints, test: Ints) -> list[float]:
     return [accuracy(predicted[rows], pima.y[rows]) for rows in (train, test)]
 
 
-def _mass_by_alpha(pima: Dataset) -> Figure:
+def _mass_by_alpha(pima: PaperData) -> Figure:
     train, test = splits(pima)[0]
     classes = np.unique(pima.y).tolist()
     patient = pima.X[test[pima.y[test] == classes[-1]][:1]]
@@ -109,7 +109,7 @@ def _mass_by_alpha(pima: Dataset) -> Figure:
     )
 
 
-def _accuracy_by_alpha(pima: Dataset, track: Track) -> Figure:
+def _accuracy_by_alpha(pima: PaperData, track: Track) -> Figure:
     trials = [
         [
             [score(pima, models(pima, seed, alpha)[name], *split) for name in ("DSET-E", "DSET-P")]

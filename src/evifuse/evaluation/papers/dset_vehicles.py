@@ -7,17 +7,17 @@ from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from evifuse.evaluation.papers.results import Result, Table, tabulate
-from evifuse.evaluation.papers.trials import (
-    Dataset,
+from evifuse.evaluation.papers.experiment import (
     Labels,
+    PaperData,
     Track,
     accuracy,
     silently,
     strongest_class,
 )
-from evifuse.models.dset import DSETClassifier
-from evifuse.models.elm import ELMClassifier
+from evifuse.evaluation.papers.reproduction import Result, ResultTable, tabulate
+from evifuse.models.dset.dset_classifier import DSETClassifier
+from evifuse.models.elm.elm_classifier import ELMClassifier
 from evifuse.runtime.arrays import Bools
 
 ALPHA = 0.85
@@ -50,11 +50,11 @@ TABLE_4_MEAN = (68.13, 59.83, None)
 TABLE_5 = {"DSET-P": (79.84, 65.50, 72.80), "DSET-E": (82.41, 67.57, 75.32)}
 
 
-def run_pooled(vehicles: Dataset, track: Track = silently) -> list[Result]:
+def run_pooled(vehicles: PaperData, track: Track = silently) -> list[Result]:
     """Recompute Table 3."""
     trials = [_pooled_trial(vehicles, seed) for seed in track(range(SAMPLES), "DSET-E on vehicles")]
     return [
-        Table(
+        ResultTable(
             "Table 3",
             "Accuracy on vehicles, all nodes pooled (%)",
             f"{SAMPLES} random samples of {sum(TRAINING_ROWS.values())} training and {TEST_ROWS} "
@@ -66,7 +66,7 @@ def run_pooled(vehicles: Dataset, track: Track = silently) -> list[Result]:
     ]
 
 
-def run_nodes(network: Dataset, track: Track = silently) -> list[Result]:
+def run_nodes(network: PaperData, track: Track = silently) -> list[Result]:
     """Recompute Tables 4 and 5 on the nodes that recorded every run."""
     runs = np.asarray(network.groups)
     nodes = {
@@ -84,7 +84,7 @@ def run_nodes(network: Dataset, track: Track = silently) -> list[Result]:
     printed = {**dict(zip(nodes, TABLE_4, strict=True)), "Mean": TABLE_4_MEAN}
     with_mean = np.concatenate([local, local.mean(axis=1, keepdims=True)], axis=1)
     return [
-        Table(
+        ResultTable(
             "Table 4",
             "Accuracy of each node alone (%)",
             f"{REPEATS} x 5-fold with whole runs held out; Euclidean distance, alpha {ALPHA}. "
@@ -92,7 +92,7 @@ def run_nodes(network: Dataset, track: Track = silently) -> list[Result]:
             "paper does not name its own, so rows pair up by position only.",
             tabulate(printed, COLUMNS, with_mean),
         ),
-        Table(
+        ResultTable(
             "Table 5",
             "Accuracy of the nodes fused (%)",
             "The nodes and folds of Table 4.",
@@ -101,7 +101,7 @@ def run_nodes(network: Dataset, track: Track = silently) -> list[Result]:
     ]
 
 
-def _pooled_trial(vehicles: Dataset, seed: int) -> list[list[float]]:
+def _pooled_trial(vehicles: PaperData, seed: int) -> list[list[float]]:
     X, y = vehicles.X, vehicles.y
     order = np.random.default_rng(seed).permutation(len(y))
     train = np.concatenate([order[y[order] == name][:n] for name, n in TRAINING_ROWS.items()])
@@ -119,7 +119,7 @@ def _pooled_trial(vehicles: Dataset, seed: int) -> list[list[float]]:
     ]
 
 
-def _node_trial(network: Dataset, nodes: dict[str, list[int]], seed: int) -> list[list[float]]:
+def _node_trial(network: PaperData, nodes: dict[str, list[int]], seed: int) -> list[list[float]]:
     X, y, runs = network.X, network.y, np.asarray(network.groups)
     models = _dset_models(sensors=nodes, distances=["euclidean"], random_state=seed)
     predicted = {name: np.empty_like(y) for name in [*nodes, *TABLE_5]}
@@ -135,7 +135,7 @@ def _node_trial(network: Dataset, nodes: dict[str, list[int]], seed: int) -> lis
     return local + [_accuracies(predicted[name], y) for name in TABLE_5]
 
 
-def _present(network: Dataset, columns: list[int]) -> Bools:
+def _present(network: PaperData, columns: list[int]) -> Bools:
     return np.asarray(~np.isnan(network.X[:, columns]).all(axis=1))
 
 

@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.tree import DecisionTreeClassifier
 
-from evifuse.evaluation.papers.results import Cell, Figure, Result, Table
-from evifuse.evaluation.papers.trials import Dataset, Track, accuracy, silently
-from evifuse.models.rdsrc import SPREADS, RDSRCClassifier
+from evifuse.evaluation.papers.experiment import PaperData, Track, accuracy, silently
+from evifuse.evaluation.papers.reproduction import Cell, Figure, Result, ResultTable
+from evifuse.models.rdsrc.rdsrc_classifier import SPREADS, RDSRCClassifier
 from evifuse.runtime.arrays import Floats, Ints
 
 REPEATS, FOLDS = 10, 5
@@ -30,7 +30,7 @@ TABLE_7 = {
 SWEEP_FIGURES = {"Iris": 9, "Wine": 10, "Breast Cancer": 11, "Artificial": 12}
 
 
-def run(datasets: dict[str, Dataset], track: Track = silently) -> list[Result]:
+def run(datasets: dict[str, PaperData], track: Track = silently) -> list[Result]:
     """Recompute the accuracies for each of the paper's data sets that is given."""
     scores, sweeps = {}, {}
     for name, data in datasets.items():
@@ -48,13 +48,13 @@ def run(datasets: dict[str, Dataset], track: Track = silently) -> list[Result]:
     ]
 
 
-def folds(data: Dataset) -> list[tuple[Ints, Ints]]:
+def folds(data: PaperData) -> list[tuple[Ints, Ints]]:
     """The training and test rows of every fold of every repeat."""
     splitter = RepeatedStratifiedKFold(n_splits=FOLDS, n_repeats=REPEATS, random_state=0)
     return list(splitter.split(data.X, data.y))
 
 
-def cross_validate(model: Any, data: Dataset, splits: list[tuple[Ints, Ints]]) -> Floats:
+def cross_validate(model: Any, data: PaperData, splits: list[tuple[Ints, Ints]]) -> Floats:
     """The model's accuracy in each repeat, of shape (REPEATS,)."""
     X, y = data.X, data.y
     scores = [
@@ -74,7 +74,7 @@ def _models() -> dict[str, Any]:
 
 
 def _sweep(
-    data: Dataset, splits: list[tuple[Ints, Ints]], track: Track, description: str
+    data: PaperData, splits: list[tuple[Ints, Ints]], track: Track, description: str
 ) -> dict[str, Floats]:
     """Accuracies of shape (n_spreads, REPEATS) for the full and the reduced set."""
     scores = [
@@ -87,16 +87,16 @@ def _sweep(
     return dict(zip(SELECTIONS, np.swapaxes(scores, 0, 1), strict=True))
 
 
-def _table_1(sweep: Floats) -> Table:
+def _table_1(sweep: Floats) -> ResultTable:
     rows = {
         f"gamma {spread}": {"Accuracy": Cell.from_trials(printed, sweep[SPREADS.index(spread)])}
         for spread, printed in TABLE_1.items()
     }
-    return Table("Table 1", "Accuracy on Iris at three spreads (%)", f"{PROTOCOL}.", rows)
+    return ResultTable("Table 1", "Accuracy on Iris at three spreads (%)", f"{PROTOCOL}.", rows)
 
 
-def _table_4(scores: dict[str, dict[str, Floats]]) -> Table:
-    return Table(
+def _table_4(scores: dict[str, dict[str, Floats]]) -> ResultTable:
+    return ResultTable(
         "Table 4, Figure 7",
         "Accuracy of each method (%)",
         f"{PROTOCOL}. RDSRC chooses gamma inside each training fold. RCDSRC is a reconstruction.",
@@ -110,7 +110,9 @@ def _table_4(scores: dict[str, dict[str, Floats]]) -> Table:
     )
 
 
-def _table_7(scores: dict[str, dict[str, Floats]], sweeps: dict[str, dict[str, Floats]]) -> Table:
+def _table_7(
+    scores: dict[str, dict[str, Floats]], sweeps: dict[str, dict[str, Floats]]
+) -> ResultTable:
     rows = {}
     for name, by_method in scores.items():
         for subset, method in zip(SELECTIONS, ("RDSRC", "Reduced RDSRC"), strict=True):
@@ -119,7 +121,7 @@ def _table_7(scores: dict[str, dict[str, Floats]], sweeps: dict[str, dict[str, F
                 "Gamma from training": Cell.from_trials(printed, by_method[method]),
                 "Best gamma in hindsight": Cell.from_trials(printed, max(sweep, key=np.mean)),
             }
-    return Table(
+    return ResultTable(
         "Table 7, Figure 8",
         "Accuracy with all features and with the selected ones (%)",
         f"{PROTOCOL}; features are selected inside each training fold. Hindsight is the peak of "

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from evifuse.datasets import AIR_TARGET_FEATURES, AIR_TARGET_INTERVALS
-from evifuse.evaluation.papers.results import Cell, Result, Table
-from evifuse.evaluation.papers.trials import Dataset
-from evifuse.models.selection import APDISelector
+from evifuse.evaluation.papers.experiment import PaperData
+from evifuse.evaluation.papers.reproduction import Cell, Result, ResultTable
+from evifuse.models.rdsrc.selection import APDISelector
 
 TABLE_2 = {
     "Iris": (4, 150, 3),
@@ -33,7 +33,7 @@ TABLE_6 = {
 TABLE_7_SIZES = {"Iris": 2, "Wine": 7, "Breast Cancer": 4, "Artificial": 2}
 
 
-def run(datasets: dict[str, Dataset]) -> list[Result]:
+def run(datasets: dict[str, PaperData]) -> list[Result]:
     """Recompute the tables for each of the paper's data sets that is given."""
     selectors = {name: APDISelector().fit(data.X, data.y) for name, data in datasets.items()}
     return [
@@ -44,7 +44,7 @@ def run(datasets: dict[str, Dataset]) -> list[Result]:
     ]
 
 
-def _sizes(datasets: dict[str, Dataset]) -> Table:
+def _sizes(datasets: dict[str, PaperData]) -> ResultTable:
     rows = {}
     for name, data in datasets.items():
         sizes = {"Features": data.X.shape[1], "Rows": len(data.y), "Classes": len(set(data.y))}
@@ -52,10 +52,10 @@ def _sizes(datasets: dict[str, Dataset]) -> Table:
             column: Cell(printed, size)
             for (column, size), printed in zip(sizes.items(), TABLE_2[name], strict=True)
         }
-    return Table("Table 2", "The data sets", "Rows with an empty cell are left out.", rows, 0)
+    return ResultTable("Table 2", "The data sets", "Rows with an empty cell are left out.", rows, 0)
 
 
-def _intervals(targets: Dataset) -> Table:
+def _intervals(targets: PaperData) -> ResultTable:
     rows = {
         name: {
             feature: Cell(f"[{low}, {high}]", f"[{drawn.min():.1f}, {drawn.max():.1f}]")
@@ -66,10 +66,10 @@ def _intervals(targets: Dataset) -> Table:
         for name, intervals in AIR_TARGET_INTERVALS.items()
     }
     method = "The range of one draw of make_air_targets. The paper's own draw is unknown."
-    return Table("Table 3", "Intervals of the air targets", method, rows)
+    return ResultTable("Table 3", "Intervals of the air targets", method, rows)
 
 
-def _rankings(selectors: dict[str, APDISelector]) -> Table:
+def _rankings(selectors: dict[str, APDISelector]) -> ResultTable:
     rows = {}
     for name, selector in selectors.items():
         order, size = np.argsort(-selector.scores_), TABLE_7_SIZES[name]
@@ -79,7 +79,7 @@ def _rankings(selectors: dict[str, APDISelector]) -> Table:
             "Selected": Cell(_spaced(TABLE_5[name][:size]), _spaced(selected + 1)),
             "Size": Cell(size, len(selected)),
         }
-    return Table(
+    return ResultTable(
         "Table 5",
         "Features ranked by APDI, and those that Algorithm 1 selects",
         "On all rows. The printed selection is the head of the printed ranking, at the size that "
@@ -89,14 +89,14 @@ def _rankings(selectors: dict[str, APDISelector]) -> Table:
     )
 
 
-def _scores(selectors: dict[str, APDISelector]) -> Table:
+def _scores(selectors: dict[str, APDISelector]) -> ResultTable:
     rows: dict[str, dict[str, Cell]] = {}
     for name, selector in selectors.items():
         scores = sorted(selector.scores_.tolist(), reverse=True)
         for rank, pair in enumerate(zip(TABLE_6[name], scores, strict=True), start=1):
             rows.setdefault(f"rank {rank}", {})[name] = Cell(*pair)
     method = "On all rows, from the overlap of Gaussian memberships."
-    return Table("Table 6", "APDI of the ranked features", method, rows, 4)
+    return ResultTable("Table 6", "APDI of the ranked features", method, rows, 4)
 
 
 def _spaced(numbers: Iterable[int]) -> str:

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from evifuse.evaluation.papers.results import Figure
-from evifuse.evaluation.papers.trials import Dataset
-from evifuse.evidence.membership import Memberships
+from evifuse.evaluation.papers.experiment import PaperData
+from evifuse.evaluation.papers.reproduction import Figure
+from evifuse.models.rdsrc.membership import Memberships
 
 PETAL_LENGTH = 2
 LENGTHS = np.linspace(1, 7, 121)
 
 
-def run(iris: Dataset) -> list[Figure]:
+def run(iris: PaperData) -> list[Figure]:
     """Compute the curves of Figures 3, 5 and 6. Figures 1 and 2 sketch the band of Figure 6."""
     species = np.unique(iris.y).tolist()
     pair = {name: _membership(iris, name, "gaussian", 2) for name in species[1:]}
@@ -32,7 +32,7 @@ def run(iris: Dataset) -> list[Figure]:
     ]
 
 
-def _membership(iris: Dataset, species: str, shape: str, spread: float) -> list[float]:
+def _membership(iris: PaperData, species: str, shape: str, spread: float) -> list[float]:
     lengths = iris.X[iris.y == species, PETAL_LENGTH]
     centre, width = np.full((1, 1), lengths.mean()), np.full((1, 1), spread * lengths.std(ddof=1))
     # With no other class to share with, the mass on a class is its membership.

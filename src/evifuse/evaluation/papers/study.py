@@ -6,13 +6,13 @@ from evifuse.evaluation.papers import (
     dset_iris,
     dset_pima,
     dset_vehicles,
-    inputs,
+    paper_data,
     rdsrc_accuracy,
     rdsrc_features,
     rdsrc_memberships,
 )
-from evifuse.evaluation.papers.results import Figure, Paper, Reproduction, Result, Table
-from evifuse.evaluation.papers.trials import Track, silently
+from evifuse.evaluation.papers.experiment import Track, silently
+from evifuse.evaluation.papers.reproduction import Figure, Paper, Reproduction, Result, ResultTable
 from evifuse.runtime.threads import single_threaded_blas
 
 DSET_TITLE = "An Integrated Model for Robust Multisensor Data Fusion"
@@ -45,7 +45,7 @@ def reproduce(folder: str | PathLike[str] | None = None, track: Track = silently
     Reproduction
         The tables and figures of each paper, and the files that were not found.
     """
-    datasets = inputs.load(folder)
+    datasets = paper_data.load(folder)
     rdsrc_data = {name: datasets[name] for name in rdsrc_features.TABLE_2 if name in datasets}
     with single_threaded_blas():  # On matrices this small, threads cost more than they save.
         dset = [
@@ -61,10 +61,16 @@ def reproduce(folder: str | PathLike[str] | None = None, track: Track = silently
         ]
     return Reproduction(
         [_paper("DSET-E", DSET_TITLE, dset), _paper("RDSRC", RDSRC_TITLE, rdsrc)],
-        {file.name: file.needed_for for name, file in inputs.FILES.items() if name not in datasets},
+        {
+            file.name: file.needed_for
+            for name, file in paper_data.FILES.items()
+            if name not in datasets
+        },
     )
 
 
 def _paper(method: str, title: str, results: list[Result]) -> Paper:
-    tables = sorted((each for each in results if isinstance(each, Table)), key=lambda t: t.name)
+    tables = sorted(
+        (each for each in results if isinstance(each, ResultTable)), key=lambda t: t.name
+    )
     return Paper(method, title, tables, [each for each in results if isinstance(each, Figure)])

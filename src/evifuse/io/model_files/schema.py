@@ -8,12 +8,11 @@ needs a migration.
 from typing import Any
 
 import evifuse
-from evifuse.evidence.distance_masses import AllStatistics, DistanceEvidence, SensorStatistics
-from evifuse.evidence.distances import NearestRows, ToMean
-from evifuse.evidence.elm import HiddenLayer, Machine, RidgeSums
-from evifuse.evidence.membership import Memberships
-from evifuse.evidence.neighbours import NeighbourEvidence
 from evifuse.evidence.statistics import ClassMoments, ClassScatter
+from evifuse.models.dset.distance_masses import AllStatistics, DistanceEvidence, SensorStatistics
+from evifuse.models.dset.distances import NearestRows, ToMean
+from evifuse.models.eknn.neighbours import NeighbourEvidence
+from evifuse.models.elm.machine import HiddenLayer, Machine, RidgeSums
 from evifuse.models.fusion.check import Check
 from evifuse.models.fusion.duplicates import Duplicates
 from evifuse.models.fusion.events import Events
@@ -38,6 +37,7 @@ from evifuse.models.fusion.thresholds import Record, Thresholds
 from evifuse.models.fusion.trees import Trees
 from evifuse.models.fusion.vote import Vote
 from evifuse.models.part import SensorPart
+from evifuse.models.rdsrc.membership import Memberships
 
 
 class Part:
@@ -67,7 +67,9 @@ def _attributes(fields: str) -> dict[str, str]:
 
 
 PARTS = {
-    "sensor_part": Part(SensorPart, "sensor columns levels frame evidence model missing_values units"),
+    "sensor_part": Part(
+        SensorPart, "sensor columns levels frame evidence model missing_values units"
+    ),
     "statistics.moments": Part(ClassMoments, "count mean squares low high"),
     "statistics.scatter": Part(ClassScatter, "count mean scatter"),
     "elm.layer": Part(HiddenLayer, "activation centre scale weights"),

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from evifuse.models.fusion import tuning
-from evifuse.models.fusion.batch import SensorBatch
 from evifuse.models.fusion.pooling import Pool
+from evifuse.models.fusion.sensor_batch import SensorBatch
 from evifuse.models.fusion.states import States
 from evifuse.models.fusion.vote import Vote
 from evifuse.runtime.arrays import Bools, Floats, Ints

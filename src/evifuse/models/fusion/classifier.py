@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from evifuse.belief import Mass
-from evifuse.evidence.calibration import most_probable
-from evifuse.models.assessment import Assessment, Reports
+from evifuse.evidence.softmax import most_probable
+from evifuse.models.assessment import Assessment, Reports, SensorReport
 from evifuse.models.base import SensorClassifier
 from evifuse.models.folds import Folds, as_folds, inner_folds, stretches_in_turns, with_margins
 from evifuse.models.fusion import tuning
@@ -25,7 +25,7 @@ from evifuse.models.fusion.sensor.evidence import (
 )
 from evifuse.models.fusion.sensor.glitches import find_glitches
 from evifuse.models.fusion.sensor.kinds import ClassColumns, evidence_kind
-from evifuse.models.fusion.sensor.readers import Probabilities
+from evifuse.models.fusion.sensor.readers import Categories, Probabilities
 from evifuse.models.fusion.sensor.user_model import TableForm, frame_library
 from evifuse.models.inputs import feature_names
 from evifuse.models.sensors import SensorColumns
@@ -150,6 +150,23 @@ class FusionClassifier(SensorClassifier):
     def fuse(self, reports: Reports) -> Assessment:
         return self.fuser_.assess(reports, self.classes_)
 
+    @property
+    def needs_readings(self) -> bool:
+        return bool(self.joint)
+
+    def observe(self, sensor: int, readings: Floats) -> SensorReport:
+        mass, health, features = self.evidence_[sensor].observe(readings, self.frame_)
+        return SensorReport(mass, health, features if self.joint else None)
+
+    def is_categorical(self, sensor: int) -> bool:
+        return isinstance(self.evidence_[sensor].reader, Categories)
+
+    def readings_warning(self, sensor: int, readings: Floats) -> str | None:
+        reader = self.evidence_[sensor].reader
+        if isinstance(reader, Probabilities) and not reader.valid(readings).all():
+            return _not_probabilities(list(self.sensors_)[sensor], "some")
+        return None
+
     def sensor_summary(self) -> dict[str, dict[str, float]]:
         """Each sensor's held-out accuracy alone, and its reliability.
 
@@ -192,12 +209,7 @@ class FusionClassifier(SensorClassifier):
             for (sensor, own), part in zip(self.sensors_.items(), self.evidence_, strict=True):
                 reader = part.reader
                 if isinstance(reader, Probabilities) and reader.mostly_invalid(readings[:, own]):
-                    warnings.warn(
-                        f"sensor {sensor!r} was fitted on probabilities, but most of these rows "
-                        "are not probabilities that sum to 1, so it counts as broken in them; "
-                        "convert logits or percentages first, or fit on them",
-                        stacklevel=2,
-                    )
+                    warnings.warn(_not_probabilities(sensor, "most"), stacklevel=2)
         return readings
 
     def _fit(self, X: Floats, y: Ints, groups: Ints | None, rng: np.random.Generator) -> None:
@@ -276,6 +288,14 @@ class FusionClassifier(SensorClassifier):
     def _labels(self, choice: Ints) -> Any:
         """The classes at these indices; one past the last is None."""
         return np.fromiter([*self.frame_, None], object)[choice]
+
+
+def _not_probabilities(sensor: str, how_many: str) -> str:
+    return (
+        f"sensor {sensor!r} was fitted on probabilities, but {how_many} of its readings are not "
+        "probabilities that sum to 1, so it counts as broken in those; convert logits or "
+        "percentages first, or fit on them"
+    )
 
 
 def _folds(y: Ints, groups: Ints | None, rng: np.random.Generator) -> Folds:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from evifuse.models.fusion import tuning
-from evifuse.models.fusion.batch import SensorBatch
+from evifuse.models.fusion.sensor_batch import SensorBatch
 from evifuse.models.sampling import row_keys, sample_rows
 from evifuse.runtime.arrays import Bools, Floats, Ints, Singles
 from evifuse.runtime.shapes import check_shapes

@@ -13,8 +13,8 @@ from typing import Self
 import numpy as np
 
 from evifuse.models.fusion import tuning
-from evifuse.models.fusion.batch import SensorBatch
 from evifuse.models.fusion.sensor.health import BROKEN
+from evifuse.models.fusion.sensor_batch import SensorBatch
 from evifuse.runtime.arrays import Bools, Floats
 from evifuse.runtime.shapes import check_shapes
 

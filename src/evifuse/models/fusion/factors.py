@@ -13,11 +13,11 @@ from typing import Self
 
 import numpy as np
 
-from evifuse.evidence.calibration import softmax
+from evifuse.evidence.softmax import softmax
 from evifuse.evidence.statistics import ClassMoments
 from evifuse.models.fusion import tuning
-from evifuse.models.fusion.batch import SensorBatch
 from evifuse.models.fusion.layers import as_layer, forward
+from evifuse.models.fusion.sensor_batch import SensorBatch
 from evifuse.runtime.arrays import Floats, Ints, Singles
 from evifuse.runtime.jit import ordered_kernel
 from evifuse.runtime.shapes import check_shapes

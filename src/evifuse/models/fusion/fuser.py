@@ -11,11 +11,11 @@ from evifuse.belief import Mass
 from evifuse.models.assessment import Assessment, Reports
 from evifuse.models.folds import Folds
 from evifuse.models.fusion import tuning
-from evifuse.models.fusion.batch import SensorBatch
 from evifuse.models.fusion.duplicates import Duplicates
 from evifuse.models.fusion.events import Events
 from evifuse.models.fusion.samples import UNTOUCHED, FaultSamples
 from evifuse.models.fusion.sensor.evidence import Observation, reports_of
+from evifuse.models.fusion.sensor_batch import SensorBatch
 from evifuse.models.fusion.stack import Stack
 from evifuse.models.fusion.thresholds import Thresholds
 from evifuse.runtime.arrays import Bools, Floats, Ints

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.optimize import minimize
 
-from evifuse.evidence.calibration import softmax
+from evifuse.evidence.softmax import softmax
 from evifuse.models.fusion import tuning
 from evifuse.models.fusion.samples import MOSTLY_WRONG
 from evifuse.models.fusion.sensor.health import BROKEN

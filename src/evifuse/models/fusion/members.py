@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from evifuse.models.fusion import tuning
-from evifuse.models.fusion.batch import SensorBatch
 from evifuse.models.fusion.factors import Factors
 from evifuse.models.fusion.mlp import Perceptron
 from evifuse.models.fusion.samples import FaultSamples
+from evifuse.models.fusion.sensor_batch import SensorBatch
 from evifuse.models.fusion.trees import Trees
 from evifuse.runtime.arrays import Ints, Singles
 

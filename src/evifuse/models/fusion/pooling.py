@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from evifuse.evidence.calibration import softmax
+from evifuse.evidence.softmax import softmax
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.jit import kernel
 from evifuse.runtime.shapes import check_shapes

@@ -10,15 +10,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from evifuse.evidence.calibration import softmax
+from evifuse.evidence.softmax import softmax
 from evifuse.models.folds import Folds
 from evifuse.models.fusion import tuning
-from evifuse.models.fusion.batch import SensorBatch
 from evifuse.models.fusion.check import Check, log_fits
 from evifuse.models.fusion.gate import Gate, signs_of
 from evifuse.models.fusion.members import DECISION_LEVEL, JOINT, Member, TrainingData
 from evifuse.models.fusion.pooling import Pool
 from evifuse.models.fusion.samples import FaultSamples
+from evifuse.models.fusion.sensor_batch import SensorBatch
 from evifuse.models.fusion.states import States
 from evifuse.models.fusion.vote import Vote
 from evifuse.runtime.arrays import Floats, Ints

@@ -12,11 +12,11 @@ from typing import Self
 
 import numpy as np
 
-from evifuse.evidence.distances import whitener
+from evifuse.evidence.statistics import whitener
 from evifuse.models.fusion import tuning
-from evifuse.models.fusion.batch import SensorBatch
 from evifuse.models.fusion.clusters import class_clusters
 from evifuse.models.fusion.layers import as_layer, forward
+from evifuse.models.fusion.sensor_batch import SensorBatch
 from evifuse.runtime.arrays import Floats, Ints, Singles
 from evifuse.runtime.jit import inlined, kernel
 from evifuse.runtime.shapes import check_shapes

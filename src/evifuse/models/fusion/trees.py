@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from evifuse.evidence.calibration import softmax
+from evifuse.evidence.softmax import softmax
 from evifuse.models.fusion import tuning
-from evifuse.models.fusion.batch import SensorBatch
+from evifuse.models.fusion.sensor_batch import SensorBatch
 from evifuse.runtime.arrays import Bools, Floats, Ints, Singles
 from evifuse.runtime.jit import inlined, kernel, ordered_kernel
 from evifuse.runtime.shapes import check_shapes

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from evifuse.belief import Frame, Mass
-from evifuse.evidence.calibration import fit_sharpness, softmax
+from evifuse.evidence.softmax import fit_sharpness, softmax
 from evifuse.models.fusion import tuning
 from evifuse.runtime.arrays import Bools, Floats, Ints, Singles
 from evifuse.runtime.jit import kernel

@@ -30,7 +30,7 @@ class Observation(NamedTuple):
 
     mass: Mass  # (rows,)
     health: Floats  # (rows,)
-    features: Singles  # (features + 1, rows), as in a `Reading`
+    features: Singles  # (features + 1, rows), as in a `Readout`
 
 
 @dataclass(frozen=True)

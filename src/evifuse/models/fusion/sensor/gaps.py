@@ -10,10 +10,10 @@ from typing import Self
 
 import numpy as np
 
-from evifuse.evidence.calibration import softmax
+from evifuse.evidence.softmax import softmax
 from evifuse.evidence.statistics import ClassMoments
 from evifuse.models.fusion import tuning
-from evifuse.models.fusion.sensor.components import principal_axes
+from evifuse.models.fusion.sensor.normal_scores import principal_axes
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.jit import kernel
 from evifuse.runtime.shapes import check_shapes

@@ -6,8 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from evifuse.evidence.decay import decay
-from evifuse.evidence.distances import whitener
-from evifuse.evidence.statistics import ClassMoments
+from evifuse.evidence.statistics import ClassMoments, whitener
 from evifuse.models.fusion import tuning
 from evifuse.models.fusion.clusters import class_clusters
 from evifuse.models.fusion.layers import as_layer, forward

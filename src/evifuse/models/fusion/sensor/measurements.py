@@ -5,16 +5,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from evifuse.evidence.calibration import softmax
+from evifuse.evidence.softmax import softmax
 from evifuse.models.folds import Folds
 from evifuse.models.fusion import tuning
 from evifuse.models.fusion.layers import as_layer, forward
-from evifuse.models.fusion.sensor.components import principal_axes
 from evifuse.models.fusion.sensor.extremes import Extremes
 from evifuse.models.fusion.sensor.gaps import Mixture
 from evifuse.models.fusion.sensor.health import BROKEN, HealthMonitor, Signals, typical_states
-from evifuse.models.fusion.sensor.normal_scores import NormalScores
-from evifuse.models.fusion.sensor.readers import Reading
+from evifuse.models.fusion.sensor.normal_scores import NormalScores, principal_axes
+from evifuse.models.fusion.sensor.readers import Readout
 from evifuse.models.fusion.sensor.scorer import Scorer
 from evifuse.models.fusion.sensor.user_model import UserModel
 from evifuse.runtime.arrays import Floats, Ints, Singles
@@ -81,7 +80,7 @@ class Measurements:
         extremes = Extremes.fit(readings, *marks)
         return cls(normal, mixture, leading, monitor, extremes, scorer, float(scale)), held_out
 
-    def read(self, readings: Floats, sharpness: float, held_out: Floats | None = None) -> Reading:
+    def read(self, readings: Floats, sharpness: float, held_out: Floats | None = None) -> Readout:
         """A reading that is off scale the way a state lies is read as that state, but broken."""
         reading = self._read(readings, sharpness, held_out)
         rows, states = self.extremes.find(readings, reading.health)
@@ -92,7 +91,7 @@ class Measurements:
             reading.health[rows], reading.speaks[rows] = BROKEN, True
         return reading
 
-    def _read(self, readings: Floats, sharpness: float, held_out: Floats | None = None) -> Reading:
+    def _read(self, readings: Floats, sharpness: float, held_out: Floats | None = None) -> Readout:
         columns = np.ascontiguousarray(readings.T)
         z = self.normal(columns)
         gaps, signals = _fill(z, self.mixture), _signals(columns, z, self.axes)
@@ -103,7 +102,7 @@ class Measurements:
         else:
             logits = np.multiply(self.scorer(readings), sharpness, dtype=np.float32)
         values = signals.components * np.float32(self.feature_scale) if self.feature_scale else z
-        reading = Reading.of(logits, self.monitor(signals), values, self.feature_reach)
+        reading = Readout.of(logits, self.monitor(signals), values, self.feature_reach)
         if gaps and gaps.filled.any():
             own, share = softmax(logits[:, gaps.rows].T.astype(float)), gaps.filled[:, None]
             logits[:, gaps.rows] = np.log(own + share * (gaps.proba - own) + 1e-30).T

@@ -1,9 +1,10 @@
 """Readings on a common scale: each column is mapped to roughly a standard normal."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from evifuse.models.fusion import tuning
@@ -94,3 +95,20 @@ def _rise(x: float, ramp: tuple[float, ...]) -> float:
     low, high, slope = ramp
     x = x if x > low else low
     return slope * ((x if x < high else high) - low)
+
+
+def principal_axes(z: NDArray[Any], count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """The largest second moments of `z`, shape (columns, rows), and an axis in a row for each.
+
+    A wide sensor is first projected on a random subspace that has been turned towards those axes,
+    so the time is linear in its columns.
+    """
+    basis = None
+    if len(z) > 2 * count or len(z) > z.shape[1]:
+        basis = z @ rng.standard_normal((z.shape[1], min(count + 16, *z.shape)), np.float32)
+        basis = np.linalg.qr(z @ (z.T @ np.linalg.qr(basis)[0]))[0]
+        z = basis.T @ z
+    z = z.astype(float)
+    moments, vectors = np.linalg.eigh(z @ z.T / z.shape[1])
+    axes = vectors if basis is None else basis @ vectors
+    return np.maximum(moments[::-1][:count], 0), axes.T[::-1][:count].copy()

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from evifuse.evidence.calibration import softmax
+from evifuse.evidence.softmax import softmax
 from evifuse.models.folds import Folds
 from evifuse.models.fusion import tuning
 from evifuse.models.fusion.sensor.health import BROKEN
@@ -19,7 +19,7 @@ from evifuse.runtime.options import check_positive
 from evifuse.runtime.shapes import check_shapes
 
 
-class Reading(NamedTuple):
+class Readout(NamedTuple):
     """The last of the features is how far the others rest on filled gaps, from 0 to 1."""
 
     logits: Singles  # (known classes, rows)
@@ -64,12 +64,12 @@ class Categories:
         common = levels[np.argsort(-np.bincount(level), kind="stable")[: tuning.LEVELS_AS_FEATURES]]
         return cls(levels, posterior(np.arange(len(y))), common), held_out.T
 
-    def read(self, readings: Floats, sharpness: float, held_out: Floats | None = None) -> Reading:
+    def read(self, readings: Floats, sharpness: float, held_out: Floats | None = None) -> Readout:
         codes = readings[:, 0]
         level = np.minimum(np.searchsorted(self.levels, codes), len(self.levels) - 1)
         health = np.where(self.levels[level] == codes, 1.0, BROKEN * (codes == codes))
         scores = self.scores[level].T if held_out is None else held_out
-        return Reading.of(sharpness * scores, health, 2.0 * (self.common[:, None] == codes), 2)
+        return Readout.of(sharpness * scores, health, 2.0 * (self.common[:, None] == codes), 2)
 
 
 @dataclass(frozen=True)
@@ -98,14 +98,14 @@ class Probabilities:
         """Whether most of the rows that are present are no distributions."""
         return bool(2 * (~self.valid(readings)).sum() > (~np.isnan(readings).all(1)).sum())
 
-    def read(self, readings: Floats, sharpness: float, held_out: Floats | None = None) -> Reading:
+    def read(self, readings: Floats, sharpness: float, held_out: Floats | None = None) -> Readout:
         gaps, valid = np.isnan(readings), self.valid(readings)
         given = np.where(gaps, 0.0, readings)
         left = 1 - given.sum(1)
         share = np.maximum(left, 0) / np.maximum(gaps.sum(1), 1)
         known = np.clip(given + gaps * share[:, None], 0, 1).T[self.order]
         health = np.where(valid, (1 - gaps.mean(1)) ** self.gap_power, BROKEN)
-        return Reading.of(sharpness * np.log(known + self.least), health, 2 * known, 2)
+        return Readout.of(sharpness * np.log(known + self.least), health, 2 * known, 2)
 
 
 @dataclass(frozen=True)
@@ -131,18 +131,18 @@ class Logits:
         usual, wide = np.quantile(spreads, [0.5, 0.95]) if len(spreads) else (1.0, 1.0)
         return cls(order, float(usual / tuning.LOGIT_SPREAD), float(wide * tuning.LOGIT_REACH))
 
-    def read(self, readings: Floats, sharpness: float, held_out: Floats | None = None) -> Reading:
+    def read(self, readings: Floats, sharpness: float, held_out: Floats | None = None) -> Readout:
         valid = np.ptp(readings, axis=1) <= self.widest
         given = np.where(valid[:, None], readings, 0.0)
         logits = (given - given.max(1, keepdims=True)) * (sharpness / self.unit)
         health = np.where(valid, 1.0, BROKEN * ~np.isnan(readings).all(1))
-        return Reading.of(logits.T[self.order], health, 2 * softmax(logits).T[self.order], 2)
+        return Readout.of(logits.T[self.order], health, 2 * softmax(logits).T[self.order], 2)
 
 
 @dataclass(frozen=True)
 class Silent:
     """A sensor that never gave two different readings in training."""
 
-    def read(self, readings: Floats, sharpness: float, held_out: Floats | None = None) -> Reading:
+    def read(self, readings: Floats, sharpness: float, held_out: Floats | None = None) -> Readout:
         nothing = np.zeros((1, len(readings)))
-        return Reading.of(nothing, nothing[0], nothing, 0)
+        return Readout.of(nothing, nothing[0], nothing, 0)

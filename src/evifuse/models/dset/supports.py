@@ -14,7 +14,7 @@ import numpy as np
 
 from evifuse.belief import Frame, Mass
 from evifuse.evidence.decay import decay
-from evifuse.evidence.distances import ToMean, to_means
+from evifuse.models.dset.distances import ToMean, to_means
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.jit import kernel
 

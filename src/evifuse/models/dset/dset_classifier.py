@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from evifuse.belief import RULES, Mass, combine
-from evifuse.evidence.distance_masses import (
+from evifuse.models.assessment import Reports
+from evifuse.models.base import Fusion, SensorClassifier
+from evifuse.models.dset.distance_masses import (
     SCALES,
     AllStatistics,
     Distance,
@@ -17,11 +19,9 @@ from evifuse.evidence.distance_masses import (
     SensorStatistics,
     needs_covariance,
 )
-from evifuse.evidence.distances import ORDERS, ToMean
-from evifuse.evidence.supports import AllSensors
-from evifuse.models.assessment import Reports
-from evifuse.models.base import Fusion, SensorClassifier
-from evifuse.models.elm import ELMClassifier
+from evifuse.models.dset.distances import ORDERS, ToMean
+from evifuse.models.dset.supports import AllSensors
+from evifuse.models.elm.elm_classifier import ELMClassifier
 from evifuse.models.folds import as_folds, inner_folds, with_margins
 from evifuse.models.learning import Incremental
 from evifuse.models.seeding import seeded_clone

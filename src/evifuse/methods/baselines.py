@@ -11,9 +11,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from evifuse.evaluation.folds import make_folds
 from evifuse.io.dataset import Dataset
-from evifuse.models.folds import inner_folds, with_margins
+from evifuse.models.folds import inner_folds, outer_folds, with_margins
 from evifuse.runtime.arrays import Floats, Ints
 
 # The choice costs a fit per sensor, model and inner fold, so it uses a sample and small forests.
@@ -87,7 +86,7 @@ class BestSensor:
         sample = Dataset(X, y, self.sensors, groups).take(rows)
         folds = [
             (train, test)
-            for train, test in make_folds(sample, _CHOICE_FOLDS, self.seed)
+            for train, test in outer_folds(sample.labels, sample.groups, _CHOICE_FOLDS, self.seed)
             if len(np.unique(sample.labels[train])) > 1
         ]
         if not folds:  # Too few rows or groups to hold any out: judge by the fit itself.

@@ -24,7 +24,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Table:
+class ResultTable:
     """One of a paper's tables, as `rows[row][column]`. A row need not fill every column."""
 
     name: str
@@ -58,7 +58,7 @@ class Figure:
     kind: Literal["curves", "masses", "band"] = "curves"
 
 
-Result = Table | Figure
+Result = ResultTable | Figure
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Paper:
 
     method: str
     title: str
-    tables: list[Table]
+    tables: list[ResultTable]
     figures: list[Figure]
 
 

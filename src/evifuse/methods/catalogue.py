@@ -69,13 +69,13 @@ def _rdsrc(data: "Dataset", seed: int) -> Any:
 
 
 def _best_sensor(data: "Dataset", seed: int) -> Any:
-    from evifuse.evaluation.baselines import BestSensor
+    from evifuse.methods.baselines import BestSensor
 
     return BestSensor(data.sensors, seed)
 
 
 def _logistic(data: "Dataset", seed: int) -> Any:
-    from evifuse.evaluation.baselines import logistic_regression
+    from evifuse.methods.baselines import logistic_regression
 
     return logistic_regression()
 
@@ -87,7 +87,7 @@ def _forest(data: "Dataset", seed: int) -> Any:
 
 
 def _stacking(data: "Dataset", seed: int) -> Any:
-    from evifuse.evaluation.baselines import SensorStacking
+    from evifuse.methods.baselines import SensorStacking
 
     return SensorStacking(data.sensors, seed)
 

@@ -6,10 +6,9 @@ from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from evifuse.evidence.overlap import OVERLAPS, apdi
-from evifuse.evidence.picking import select_above_mean, select_distinct
 from evifuse.evidence.statistics import ClassMoments
 from evifuse.models.inputs import check_labels, check_readings
+from evifuse.models.rdsrc.apdi import OVERLAPS, apdi, select_above_mean, select_distinct
 from evifuse.runtime.arrays import Bools
 from evifuse.runtime.options import check_choice
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from evifuse.belief import Mass, combine
-from evifuse.evidence.neighbours import NeighbourEvidence
 from evifuse.models.assessment import Reports
 from evifuse.models.base import SensorClassifier
+from evifuse.models.eknn.neighbours import NeighbourEvidence
 from evifuse.models.folds import stretches
 from evifuse.models.sensors import SensorColumns
 from evifuse.runtime.arrays import Floats, Ints

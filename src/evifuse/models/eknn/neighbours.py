@@ -11,8 +11,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from evifuse.belief import Frame, Mass
-from evifuse.evidence.nearest import TiledPoints
 from evifuse.evidence.statistics import ClassMoments
+from evifuse.models.eknn.nearest import TiledPoints
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.lazy import cached_property
 from evifuse.runtime.options import check_count, check_positive

@@ -9,16 +9,16 @@ import numpy as np
 from sklearn.datasets import load_iris, load_wine
 
 from evifuse.datasets import make_air_targets
-from evifuse.evaluation.papers.trials import Dataset
+from evifuse.evaluation.papers.experiment import PaperData
 from evifuse.io.roles import labelled_dataset
 from evifuse.io.tables import read_table
 from evifuse.models.sensors import resolve_sensors
 
 
-def _as_rdsrc_uses(cancer: Dataset) -> Dataset:
+def _as_rdsrc_uses(cancer: PaperData) -> PaperData:
     """The complete rows, with the sixth column, bare nuclei, moved last."""
     complete = ~np.isnan(cancer.X).any(axis=1)
-    return Dataset(cancer.X[complete][:, [0, 1, 2, 3, 4, 6, 7, 8, 5]], cancer.y[complete])
+    return PaperData(cancer.X[complete][:, [0, 1, 2, 3, 4, 6, 7, 8, 5]], cancer.y[complete])
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class DataFile:
     columns: int
     classes: tuple[str, ...] | None = None
     group: str | None = None
-    prepare: Callable[[Dataset], Dataset] = lambda data: data
+    prepare: Callable[[PaperData], PaperData] = lambda data: data
 
 
 FILES = {
@@ -46,13 +46,13 @@ FILES = {
 }
 
 
-def load(folder: str | PathLike[str] | None = None) -> dict[str, Dataset]:
+def load(folder: str | PathLike[str] | None = None) -> dict[str, PaperData]:
     """Iris, Wine, the air targets, and whichever of `FILES` the folder holds."""
     iris, wine = load_iris(), load_wine()
     datasets = {
-        "Iris": Dataset(iris.data, iris.target_names[iris.target]),
-        "Wine": Dataset(wine.data, wine.target),
-        "Artificial": Dataset(*make_air_targets(random_state=0)),
+        "Iris": PaperData(iris.data, iris.target_names[iris.target]),
+        "Wine": PaperData(wine.data, wine.target),
+        "Artificial": PaperData(*make_air_targets(random_state=0)),
     }
     if folder is None:
         return datasets
@@ -62,7 +62,7 @@ def load(folder: str | PathLike[str] | None = None) -> dict[str, Dataset]:
     return datasets | {name: read(name, folder) for name in found}
 
 
-def read(name: str, folder: str | PathLike[str]) -> Dataset:
+def read(name: str, folder: str | PathLike[str]) -> PaperData:
     """Read one of `FILES`, and check that it can be the paper's data."""
     file = FILES[name]
     path = Path(folder, file.name)
@@ -73,4 +73,4 @@ def read(name: str, folder: str | PathLike[str]) -> Dataset:
     if file.classes and classes != file.classes:
         raise ValueError(f"{path} must have the classes {file.classes}, not {classes}")
     sensors = resolve_sensors(table.sensors, len(columns), columns)
-    return file.prepare(Dataset(table.readings.to_numpy(), table.labels, sensors, table.groups))
+    return file.prepare(PaperData(table.readings.to_numpy(), table.labels, sensors, table.groups))

@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from evifuse.evidence.calibration import fit_sharpness, softmax
 from evifuse.evidence.decay import decay
+from evifuse.evidence.softmax import fit_sharpness, softmax
 from evifuse.evidence.statistics import ClassMoments
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.jit import kernel

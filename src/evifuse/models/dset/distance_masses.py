@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evifuse.belief import Frame, Mass, combine
-from evifuse.evidence.distances import ORDERS, NearestRows, ToMean, whitener
-from evifuse.evidence.statistics import ClassMoments, ClassScatter
-from evifuse.evidence.supports import Curve, distance_masses
+from evifuse.evidence.statistics import ClassMoments, ClassScatter, whitener
+from evifuse.models.dset.distances import ORDERS, NearestRows, ToMean
+from evifuse.models.dset.supports import Curve, distance_masses
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.options import check_positive
 from evifuse.runtime.shapes import check_shapes

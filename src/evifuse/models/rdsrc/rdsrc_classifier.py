@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 
 from evifuse.belief import Mass, combine, support
-from evifuse.evidence.membership import SHAPES, Memberships, report_all
-from evifuse.evidence.overlap import OVERLAPS, apdi
-from evifuse.evidence.picking import select_above_mean, select_distinct
 from evifuse.evidence.statistics import ClassMoments
 from evifuse.models.assessment import Reports
 from evifuse.models.base import Fusion, SensorClassifier
 from evifuse.models.folds import inner_folds
 from evifuse.models.learning import Incremental
+from evifuse.models.rdsrc.apdi import OVERLAPS, apdi, select_above_mean, select_distinct
+from evifuse.models.rdsrc.membership import SHAPES, Memberships, report_all
 from evifuse.models.sensors import SensorColumns
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.options import check_choice, check_positive

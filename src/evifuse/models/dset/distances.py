@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from evifuse.evidence.gaps import squared_mahalanobis
+from evifuse.evidence.statistics import whitener
+from evifuse.models.dset.mahalanobis import squared_mahalanobis
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.jit import kernel
 from evifuse.runtime.lazy import cached_property
@@ -96,11 +97,6 @@ class NearestRows:
                 whitening = whitener(self.covariances[k][np.ix_(present, present)]).T
             searches.append((whitening, KDTree(points[self.labels == k] @ whitening)))
         return searches
-
-
-def whitener(covariance: Floats) -> Floats:
-    """The lower-triangular W, or a stack of them, for which W x has unit covariance."""
-    return np.tril(np.linalg.inv(np.linalg.cholesky(covariance))).astype(float)
 
 
 @kernel

@@ -15,7 +15,7 @@ Labels = NDArray[Any]
 
 
 @dataclass(frozen=True)
-class Dataset:
+class PaperData:
     """Readings, their classes, each sensor's columns, and the run that each row comes from."""
 
     X: Floats

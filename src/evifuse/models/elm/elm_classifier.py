@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evifuse.evidence.calibration import most_probable
-from evifuse.evidence.elm import ACTIVATIONS, HiddenLayer, Machine, RidgeSums
+from evifuse.evidence.softmax import most_probable
+from evifuse.models.elm.machine import ACTIVATIONS, HiddenLayer, Machine, RidgeSums
 from evifuse.models.folds import fold_numbers, stretches
 from evifuse.models.learning import Incremental
 from evifuse.runtime.arrays import Floats, Ints

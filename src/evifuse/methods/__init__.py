@@ -1,0 +1,1 @@
+"""The named methods that the command line fits and compares."""

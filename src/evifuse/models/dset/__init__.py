@@ -1,0 +1,1 @@
+"""DSET-E: masses from distances to the classes, and a trained decision."""

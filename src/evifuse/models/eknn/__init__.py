@@ -1,0 +1,1 @@
+"""The evidential k-nearest-neighbour rule."""

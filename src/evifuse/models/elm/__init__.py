@@ -1,0 +1,1 @@
+"""The extreme learning machine, alone and as the decision stage of DSET-E."""

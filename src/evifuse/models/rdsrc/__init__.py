@@ -1,0 +1,1 @@
+"""RDSRC: fuzzy memberships, weighed by how well each column tells the classes apart."""
