@@ -41,10 +41,9 @@ def quantisation(x, healthy, rng):
     return np.round(x / step) * step
 
 
-SIMULATED = {name: FAULTS[name] for name in ("dropout", "stuck", "noise", "offset")}
+SIMULATED = {name: fault for name, fault in FAULTS.items() if fault.in_training}
 UNSEEN = {
-    "zero": FAULTS["zero"],
-    "gain": FAULTS["gain"],
+    **{name: fault for name, fault in FAULTS.items() if not fault.in_training},
     "sign flip": lambda x, healthy, rng: -x,
     "saturation": saturation,
     "spike": spike,

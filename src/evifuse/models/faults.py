@@ -1,35 +1,60 @@
-"""Simulated sensor faults."""
+"""The kinds of sensor fault that `evaluate` tests and the default model trains on."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
 
 from evifuse.evidence.statistics import ClassMoments
 from evifuse.runtime.arrays import Bools, Floats
 
-# (one sensor's readings, the same sensor's healthy readings, a generator) -> faulty readings
-Fault = Callable[[Floats, Floats, np.random.Generator], Floats]
+
+@dataclass(frozen=True)
+class Fault:
+    """One way in which a sensor fails.
+
+    Attributes
+    ----------
+    spoil : callable
+        `spoil(x, healthy, rng, size)` returns a faulty copy of one sensor's readings `x`, shape
+        (rows, columns). `healthy` holds good readings of that sensor. A fault that comes in
+        degrees is `size` standard deviations large, which is a number or has shape (rows, 1).
+    in_training : float
+        How often the default model simulates it, relative to the others. At 0 it never does.
+    """
+
+    spoil: Callable[[Floats, Floats, Generator, Floats | float], Floats]
+    in_training: float = 0.0
+
+    def __call__(
+        self, x: Floats, healthy: Floats, rng: Generator, size: Floats | float = 3
+    ) -> Floats:
+        return self.spoil(x, healthy, rng, size)
 
 
-def noise(x: Floats, healthy: Floats, rng: np.random.Generator, size: Floats | float = 3) -> Floats:
-    """Add independent noise of `size` standard deviations to each column."""
+def _noise(x: Floats, healthy: Floats, rng: Generator, size: Floats | float) -> Floats:
+    """Add independent noise to each column."""
     return np.asarray(x + size * _spread(healthy) * rng.standard_normal(x.shape, np.float32))
 
 
-def offset(
-    x: Floats, healthy: Floats, rng: np.random.Generator, size: Floats | float = 3
-) -> Floats:
-    """Shift all columns up or down by `size` standard deviations."""
+def _offset(x: Floats, healthy: Floats, rng: Generator, size: Floats | float) -> Floats:
+    """Shift all columns up or down."""
     return np.asarray(x + size * _spread(healthy) * rng.choice([-1.0, 1.0], (len(x), 1)))
 
 
+def _swapped(x: Floats, healthy: Floats, rng: Generator, size: Floats | float) -> Floats:
+    """Give each row the readings of another."""
+    return healthy[rng.integers(len(healthy), size=len(x))]
+
+
 FAULTS: Mapping[str, Fault] = {
-    "dropout": lambda x, healthy, rng: np.full_like(x, np.nan),
-    "stuck": lambda x, healthy, rng: healthy[rng.integers(len(healthy), size=len(x))],
-    "noise": noise,
-    "offset": offset,
-    "zero": lambda x, healthy, rng: np.zeros_like(x),
-    "gain": lambda x, healthy, rng: x * rng.choice([0.5, 2.0], (len(x), 1)),
+    "dropout": Fault(lambda x, healthy, rng, size: np.full_like(x, np.nan), in_training=0.2),
+    "swapped": Fault(_swapped, in_training=0.25),
+    "noise": Fault(_noise, in_training=0.2),
+    "offset": Fault(_offset, in_training=0.2),
+    "zero": Fault(lambda x, healthy, rng, size: np.zeros_like(x)),
+    "gain": Fault(lambda x, healthy, rng, size: x * rng.choice([0.5, 2.0], (len(x), 1))),
 }
 
 
@@ -37,8 +62,8 @@ def corrupt(
     X: Floats,
     sensors: Mapping[str, Sequence[int]],
     healthy: Floats,
-    fault: Fault,
-    rng: np.random.Generator,
+    fault: Callable[[Floats, Floats, Generator], Floats],
+    rng: Generator,
 ) -> tuple[Floats, Bools]:
     """Give a random third of each row's sensors, and at least one, the fault.
 

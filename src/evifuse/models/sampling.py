@@ -1,13 +1,26 @@
-"""A random sample of the training rows that does not depend on how they are cut into batches."""
+"""What follows from a model's seed: its sample of rows, and the seeds of estimators inside it.
+
+The sample does not depend on how the training rows are cut into batches.
+"""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 
 from evifuse.runtime.arrays import Floats, Ints
 
 _LEAST_OF_A_CLASS = 50
+
+
+def seeded_clone(estimator: Any, rng: np.random.Generator) -> Any:
+    """A clone in which each `random_state` that is None, at any depth, is drawn from `rng`."""
+    copy = clone(estimator)
+    for name, value in copy.get_params().items():
+        if name.endswith("random_state") and value is None:
+            copy.set_params(**{name: int(rng.integers(2**31))})
+    return copy
 
 
 def row_keys(seed: int, start: int, count: int) -> Floats:

@@ -56,7 +56,7 @@ def predict_joined(predictor: Predictor, table: Table, keep: Sequence[str]) -> I
 def _predict_tables(
     predictor: Predictor, tables: Iterable[Table], keep: Sequence[str], typed: bool
 ) -> Iterator[Predicted]:
-    """Kept columns are text, unless the source is `typed` and so the same in every batch."""
+    """Kept columns are text, unless the file is `typed` and so the same in every batch."""
     rest = iter(tables)
     first = next(rest)
     work = partial(_predict, predictor, _selected(first, keep), typed)

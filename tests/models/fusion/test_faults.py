@@ -26,9 +26,11 @@ def test_faults_are_seen_and_survived(model, rig, name):
     X, hit = faulty(rig, name)
     verdict = model.assess(X)
     accuracy = (verdict.label == rig.y_test).mean()
-    assert accuracy > (0.9 if name == "stuck" else 0.96)
+    assert accuracy > (0.9 if name == "swapped" else 0.96)
     assert verdict.confidence.mean() == pytest.approx(accuracy, abs=0.04)
-    assert roc_auc_score(~hit.ravel(), verdict.health.ravel()) > (0.7 if name == "stuck" else 0.97)
+    assert roc_auc_score(~hit.ravel(), verdict.health.ravel()) > (
+        0.7 if name == "swapped" else 0.97
+    )
 
 
 def test_it_halves_a_forests_error_under_offsets(model, rig):

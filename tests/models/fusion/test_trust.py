@@ -189,7 +189,7 @@ def thermometers(rng, rows):
 
 
 @pytest.mark.parametrize(("liar", "reading"), [(1, 50), (2, 283)])
-def test_two_like_sensors_outvote_a_stuck_third(fitted, rng, liar, reading):
+def test_two_like_sensors_outvote_a_swapped_third(fitted, rng, liar, reading):
     X, y = thermometers(rng, 600)
     X[:, liar] = reading
     health = fitted(thermometers).assess(X[y != 1]).health.mean(0)

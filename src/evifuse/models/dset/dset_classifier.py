@@ -24,7 +24,7 @@ from evifuse.models.dset.supports import AllSensors
 from evifuse.models.elm.elm_classifier import ELMClassifier
 from evifuse.models.folds import as_folds, inner_folds, with_margins
 from evifuse.models.learning import Incremental
-from evifuse.models.seeding import seeded_clone
+from evifuse.models.sampling import seeded_clone
 from evifuse.models.sensors import SensorColumns
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.options import check_choice, check_count, check_positive

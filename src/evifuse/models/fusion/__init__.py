@@ -1,1 +1,1 @@
-"""The default model: learned evidence, judged row by row and fused by several sources."""
+"""The default model: learned evidence, judged row by row and fused by a learned stack."""

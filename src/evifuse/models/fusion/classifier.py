@@ -38,7 +38,7 @@ class FusionClassifier(SensorClassifier):
     """A classifier that stays right when sensors are missing, broken or lying, and says why.
 
     Each sensor gives a calibrated mass and judges its own health. The centre checks each against
-    the rest, discounts it, and pools the sensors' vote with sources trained on simulated faults.
+    the rest, discounts it, and pools the sensors' vote with members trained on simulated faults.
     Every weight comes from held-out rows, with groups kept whole.
 
     Parameters
@@ -47,7 +47,7 @@ class FusionClassifier(SensorClassifier):
         Each sensor's column names or indices. By default, columns named `sensor.feature` are
         grouped by prefix and every other column is its own sensor.
     joint : bool
-        Add sources that see several sensors' readings. With False, only each sensor's mass and own
+        Add members that see several sensors' readings. With False, only each sensor's mass and own
         health are fused, as a sensor network needs.
     evidence : mapping, optional
         How to read some of the sensors, by name:

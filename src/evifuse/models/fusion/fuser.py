@@ -71,7 +71,7 @@ class Fuser:
         duplicates = Duplicates.find(readings, features, real.health, y)
         events = Events.fit(prior, _information(real, y))
         samples = FaultSamples.draw(y, folds, duplicates.group, every.width, rng)
-        batch = every.mix(samples.sources)
+        batch = every.mix(samples.picks)
         batch = duplicates.merge(batch.with_health(events(batch)[0]))[0]
         real = duplicates.merge(real.with_health(events(real)[0]))[0]
         stack, (tried, proba, health) = Stack.fit(real, y, folds, batch, samples, prior, rng)

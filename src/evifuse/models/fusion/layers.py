@@ -44,21 +44,21 @@ def _forward(layers: tuple[Singles, ...], inputs: Singles, out: Singles) -> None
     half = (widest + 4) * _TILE
     work = np.zeros(2 * half, np.float32)
     for start in range(0, inputs.shape[1], _TILE):
-        rows, source, target = min(_TILE, inputs.shape[1] - start), 0, half
+        rows, origin, target = min(_TILE, inputs.shape[1] - start), 0, half
         for j in range(len(inputs)):
             for r in range(rows):
                 work[np.uint64(j * _TILE + r)] = inputs[j, np.uint64(start + r)]
         for n in range(len(layers)):
-            _affine(layers[n], work, source, target, rows, n + 1 < len(layers))
-            source, target = target, source
+            _affine(layers[n], work, origin, target, rows, n + 1 < len(layers))
+            origin, target = target, origin
         for j in range(len(out)):
             for r in range(rows):
-                out[j, np.uint64(start + r)] = work[np.uint64(source + j * _TILE + r)]
+                out[j, np.uint64(start + r)] = work[np.uint64(origin + j * _TILE + r)]
 
 
 @ordered_kernel
 def _affine(
-    layer: Singles, work: Singles, source: int, target: int, rows: int, rectify: bool
+    layer: Singles, work: Singles, origin: int, target: int, rows: int, rectify: bool
 ) -> None:
     """Four outputs take four inputs in a pass, since loads and stores are the cost."""
     last, width = len(layer) - 1, layer.shape[1] - 1
@@ -71,7 +71,7 @@ def _affine(
             least = np.float32(0 if rectify and j + 4 >= width else -np.inf)
             for r in range(rows):
                 at = target + i * _TILE + r
-                x, so_far = _lines(work, source + j * _TILE + r), _lines(work, at)
+                x, so_far = _lines(work, origin + j * _TILE + r), _lines(work, at)
                 a, b, c, d = so_far if j else bias
                 work[np.uint64(at)] = _added(a, p, x, least)
                 work[np.uint64(at + _TILE)] = _added(b, q, x, least)

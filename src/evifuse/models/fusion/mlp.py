@@ -73,9 +73,9 @@ def _train(
     for step in range(len(rates)):
         rows = batches[step]
         for r in range(len(rows)):
-            source = table[rows[r]]
+            row = table[rows[r]]
             for j in range(inputs.shape[1] - 1):
-                inputs[r, j] = source[j]
+                inputs[r, j] = row[j]
         a = _rectified(inputs @ first[0])
         b = _rectified(a @ second[0])
         error = b @ last[0]

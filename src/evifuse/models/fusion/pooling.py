@@ -1,7 +1,7 @@
-"""Dempster's rule with an exponent for each source.
+"""Dempster's rule with an exponent for each member.
 
-Raising each source's plausibilities to a power before multiplying them counts it as that many
-copies. Exponents fitted on held-out rows fall where sources repeat each other.
+Raising each member's plausibilities to a power before multiplying them counts it as that many
+copies. Exponents fitted on held-out rows fall where members repeat each other.
 """
 
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Pool:
     bias: Floats
 
     def __post_init__(self) -> None:
-        check_shapes(self, weights="sources", bias="classes")
+        check_shapes(self, weights="members", bias="classes")
 
     @classmethod
     def fit(
@@ -34,33 +34,33 @@ class Pool:
         bias: Floats,
         real_rows: float,
     ) -> Self:
-        """Minimise the log loss of log plausibilities of shape (sources, classes, rows).
+        """Minimise the log loss of log plausibilities of shape (members, classes, rows).
 
         The weights and bias are drawn towards `usual` and `bias`, with the force of a few rows.
         The rows may be many samples of only `real_rows` real ones.
         """
-        sources, classes, rows = logs.shape
-        doubt, flat = 0.5 / (real_rows + 1), logs.reshape(sources, -1)
+        members, classes, rows = logs.shape
+        doubt, flat = 0.5 / (real_rows + 1), logs.reshape(members, -1)
         target = ((1 - doubt) * (y == np.arange(classes)[:, None]) + doubt / classes) / rows
-        prior = np.r_[np.full(sources, usual), bias]
-        force = np.r_[np.full(sources, 4 / usual), np.full(classes, 10.0)] / real_rows
+        prior = np.r_[np.full(members, usual), bias]
+        force = np.r_[np.full(members, 4 / usual), np.full(classes, 10.0)] / real_rows
 
         def loss(parameters: Floats) -> tuple[float, Floats]:
-            scores = (parameters[:sources].astype(flat.dtype) @ flat).reshape(classes, rows)
-            proba = softmax(scores.T + parameters[sources:]).T
+            scores = (parameters[:members].astype(flat.dtype) @ flat).reshape(classes, rows)
+            proba = softmax(scores.T + parameters[members:]).T
             error, pull = proba / rows - target, force * (parameters - prior)
             value = pull @ (parameters - prior) / 2 - np.vdot(target, np.log(proba))
             slopes = flat @ error.ravel().astype(flat.dtype)
             return float(value), np.r_[slopes, error.sum(1)] + pull
 
-        bounds = [(0.0, np.inf)] * sources + [(-np.inf, np.inf)] * classes
+        bounds = [(0.0, np.inf)] * members + [(-np.inf, np.inf)] * classes
         best = minimize(loss, prior, jac=True, bounds=bounds, options={"maxiter": 30, "ftol": 1e-5})
-        return cls(best.x[:sources], best.x[sources:])
+        return cls(best.x[:members], best.x[members:])
 
     def scores(self, logs: NDArray[Any]) -> Floats:
         """The log of the product, shape (classes, rows)."""
         if logs.shape[:2] != (len(self.weights), len(self.bias)):
-            raise ValueError("the pool does not match its sources")
+            raise ValueError("the pool does not match its members")
         scores = np.empty(logs.shape[1:])
         _add(logs, self.weights, self.bias, scores)
         return scores

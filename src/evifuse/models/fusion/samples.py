@@ -7,7 +7,7 @@ import numpy as np
 
 from evifuse.belief import Frame, Mass
 from evifuse.evidence.statistics import ClassMoments
-from evifuse.models.faults import noise, offset
+from evifuse.models.faults import FAULTS
 from evifuse.models.folds import Folds
 from evifuse.models.fusion import tuning
 from evifuse.models.fusion.sensor.evidence import LearnedEvidence, Observation
@@ -15,8 +15,20 @@ from evifuse.models.fusion.sensor.health import BROKEN
 from evifuse.models.fusion.sensor.measurements import Measurements
 from evifuse.runtime.arrays import Bools, Floats, Ints
 
-# A swapped sensor repeats what it said of another row. Each other fault has its copy of the rows.
-_SWAPPED, _ABSENT, _BROKEN, _NOISY, _OFFSET = range(5)
+# A swapped sensor repeats what it said of another row. Each other fault has its copy of the rows,
+# and only the distortions need the sensor to read theirs.
+_SWAPPED, _ABSENT, _BROKEN, _FIRST_DISTORTION = range(4)
+_DISTORTIONS = [
+    fault
+    for name, fault in FAULTS.items()
+    if fault.in_training and name not in ("swapped", "dropout")
+]
+_SHARES = [
+    FAULTS["swapped"].in_training,
+    FAULTS["dropout"].in_training,
+    tuning.BROKEN_SHARE,
+    *(fault.in_training for fault in _DISTORTIONS),
+]
 UNTOUCHED, INCOMPLETE, DISTORTED, LYING, MOSTLY_WRONG = range(5)
 
 
@@ -27,17 +39,17 @@ def simulate_faults(
     frame: Frame,
     rng: np.random.Generator,
 ) -> list[Observation]:
-    """What one sensor says of the rows when it is healthy, absent, broken, noisy and offset."""
+    """What one sensor says of the rows when it is healthy, absent, broken, and distorted."""
     absent = Observation(
         Mass.vacuous(frame, len(readings)), 0 * healthy.health, 0 * healthy.features
     )
     broken = absent._replace(health=np.minimum(healthy.health, BROKEN))
     if not isinstance(evidence.reader, Measurements):
-        return [healthy, absent, broken, broken, broken]
+        return [healthy, absent, broken, *[broken] * len(_DISTORTIONS)]
     least, most = np.log(tuning.FAULT_SIZES)
-    sizes = np.exp(rng.uniform(least, most, (2, len(readings), 1)))
+    sizes = np.exp(rng.uniform(least, most, (len(_DISTORTIONS), len(readings), 1)))
     usual = _without_rare(readings)
-    faulty = noise(readings, usual, rng, sizes[0]), offset(readings, usual, rng, sizes[1])
+    faulty = [fault(readings, usual, rng, sizes[k]) for k, fault in enumerate(_DISTORTIONS)]
     if readings.shape[1] > 1:
         absent = evidence.observe(_mostly_absent(readings, rng), frame)
     return [healthy, absent, broken, *(evidence.observe(own, frame) for own in faulty)]
@@ -51,13 +63,13 @@ class FaultSamples:
     ----------
     row, y, fold : ndarray of shape (samples,)
         The real row, its class, and the fold that holds it out. The folds are in order.
-    sources : ndarray of shape (sensors, samples)
+    picks : ndarray of shape (sensors, samples)
         Each sensor's row among the copies of `simulate_faults`, laid end to end.
     swapped : ndarray of shape (sensors, samples)
     condition : ndarray of shape (samples,)
         The worst that is wrong with each sample, from `UNTOUCHED` to `MOSTLY_WRONG`.
     wrong : ndarray of shape (samples,)
-        The share of the usable sensors that are swapped, noisy or offset.
+        The share of the usable sensors that are swapped or distorted.
     prior : ndarray of shape (classes,)
         The chance with which each class was drawn.
     """
@@ -65,7 +77,7 @@ class FaultSamples:
     row: Ints
     y: Ints
     fold: Ints
-    sources: Ints
+    picks: Ints
     swapped: Bools
     condition: Ints
     wrong: Floats
@@ -85,14 +97,14 @@ class FaultSamples:
             row = rng.choice(held, int(count * own) + 1, p=chance[held] / own)
             kind, hit = _faults(group.max() + 1, len(row), rng)
             other = rng.choice(held, kind.shape)
-            sources = np.where(hit, np.where(kind == _SWAPPED, other, kind * len(y) + row), row)
-            swapped = (sources != row) & (sources < len(y))
+            picks = np.where(hit, np.where(kind == _SWAPPED, other, kind * len(y) + row), row)
+            swapped = (picks != row) & (picks < len(y))
             absent = hit & ((kind == _ABSENT) | (kind == _BROKEN))
             wrong = (hit & ~absent).sum(0) / np.maximum((~absent).sum(0), 1)
             troubles = [wrong > 0.5, swapped.any(0), wrong > 0, absent.any(0)]
             condition = np.select(troubles, [MOSTLY_WRONG, LYING, DISTORTED, INCOMPLETE], UNTOUCHED)
             parts.append(
-                (row, y[row], np.full(len(row), f), sources[group], swapped, condition, wrong)
+                (row, y[row], np.full(len(row), f), picks[group], swapped, condition, wrong)
             )
         return cls(*map(np.hstack, zip(*parts, strict=True)), prior)  # type: ignore[call-arg]
 
@@ -120,7 +132,7 @@ def _without_rare(readings: Floats) -> Floats:
 
 def _faults(sensors: int, count: int, rng: np.random.Generator) -> tuple[Ints, Bools]:
     """A kind of fault for each sensor in each sample, and whether it strikes."""
-    bounds = np.cumsum(tuning.FAULT_SHARES)[:-1]
+    bounds = np.cumsum(_SHARES)[:-1] / sum(_SHARES)
     common = np.searchsorted(bounds, rng.random(count))
     own = np.searchsorted(bounds, rng.random((sensors, count), np.float32))
     heavy = rng.random(count) < tuning.HEAVY
@@ -130,5 +142,5 @@ def _faults(sensors: int, count: int, rng: np.random.Generator) -> tuple[Ints, B
     chance = rng.random((sensors, count), np.float32)
     share = np.where(heavy, rng.uniform(0.5, 1.1, count), rng.uniform(0.1, 0.5, count))
     hit = (chance < share) | (chance == chance.min(0))
-    hit &= (chance < chance.max(0)) | (heavy & (common >= _NOISY))
+    hit &= (chance < chance.max(0)) | (heavy & (common >= _FIRST_DISTORTION))
     return kind, hit & (rng.random(count) > tuning.FAULTLESS)

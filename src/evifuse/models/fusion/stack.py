@@ -26,7 +26,7 @@ from evifuse.runtime.shapes import check_shapes
 from evifuse.runtime.threads import run_each
 
 
-class Trial(NamedTuple):
+class HeldOut(NamedTuple):
     """The stack's answers for some samples, each from members that had not seen its row."""
 
     samples: Ints
@@ -67,7 +67,7 @@ class Stack:
         samples: FaultSamples,
         shares: Floats,
         rng: np.random.Generator,
-    ) -> tuple[Self, Trial]:
+    ) -> tuple[Self, HeldOut]:
         """Fit on the `real` rows and the `faulty` samples of them."""
         plans, prior = [*(train for train, _ in folds), np.arange(len(y))], samples.prior
         tried = np.sort(rng.permutation(len(samples.y))[: tuning.POOL_ROWS])
@@ -106,7 +106,7 @@ class Stack:
             [condition == c for c in np.unique(condition)],
         )
         stack, checked = replace(stack, pools=pools), faulty.take(tried)
-        return stack._pruned(), Trial(tried, stack._pooled(logs, signs, checked), checked.health)
+        return stack._pruned(), HeldOut(tried, stack._pooled(logs, signs, checked), checked.health)
 
     def __call__(self, batch: SensorBatch) -> tuple[Floats, Floats]:
         """Class probabilities (classes, rows), and each sensor's agreement with the rest."""

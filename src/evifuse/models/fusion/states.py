@@ -3,7 +3,7 @@
 Each class is a set of states. A sensor's reading gives every state a likelihood, discounted so
 that the sensor may be wrong; the sensors are multiplied as in Dempster's rule, and the result is
 coarsened to the classes. No fault is simulated. A reading that is plausible alone but fits no state
-that the others point to, as a stuck sensor's does, is outvoted.
+that the others point to, as a swapped sensor's does, is outvoted.
 """
 
 from dataclasses import dataclass

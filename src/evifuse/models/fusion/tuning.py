@@ -88,7 +88,7 @@ LEAST_SHARE = 0.1  # A sensor with less than this part of an equal share says no
 
 # --- Simulated faults
 
-FAULT_SHARES = (0.25, 0.2, 0.15, 0.2, 0.2)  # Swapped, absent, broken, noisy and offset.
+BROKEN_SHARE = 0.15  # Any fault that a sensor sees itself. `FAULTS` has the shares of the others.
 FAULT_SIZES = (1.0, 8.0)  # In standard deviations, from hardly seen to plain.
 FAULTLESS = 0.25  # The share of samples with no fault.
 PARTLY_ABSENT = 0.25  # The share of absences in which a sensor loses only some of its columns.

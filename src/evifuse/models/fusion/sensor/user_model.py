@@ -13,7 +13,7 @@ from sklearn.frozen import FrozenEstimator
 
 from evifuse.models.folds import Folds
 from evifuse.models.fusion import tuning
-from evifuse.models.seeding import seeded_clone
+from evifuse.models.sampling import seeded_clone
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.options import check_choice
 from evifuse.runtime.shapes import check_shapes
@@ -133,7 +133,7 @@ def class_name(label: Any) -> str:
 
 
 def match_classes(own: Any, classes: list[Any]) -> Ints:
-    """The position among `classes` of each of a source's classes, by value or name; else -1."""
+    """The position among `classes` of each of a model's classes, by value or name; else -1."""
     positions = {key(label): k for key in (class_name, str) for k, label in enumerate(classes)}
     positions |= {label: k for k, label in enumerate(classes)}
     found = np.array(
@@ -151,7 +151,7 @@ def match_classes(own: Any, classes: list[Any]) -> Ints:
 
 
 def frame_order(positions: Ints) -> Ints:
-    """From `match_classes`: the source's columns that the frame has, in the frame's order."""
+    """From `match_classes`: the model's columns that the frame has, in the frame's order."""
     return np.argsort(positions)[(positions < 0).sum() :]
 
 
