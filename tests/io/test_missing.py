@@ -12,7 +12,7 @@ from evifuse.io.roles import labelled_dataset
 from evifuse.io.table import Table, TableError
 from evifuse.models.part import SensorPart
 from evifuse.network import FusionCentre
-from evifuse.network.node import Node
+from evifuse.network.sensor_node import Node
 
 CASES = Path(__file__).parent / "meanings"
 ROWS = np.arange(300)

@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 
 from evifuse import FusionClassifier, RDSRCClassifier
@@ -211,3 +212,19 @@ def test_a_label_names_its_class_however_json_spells_it(site, traffic, classes, 
     for time, label in enumerate(spellings):
         assert here.send("radar", time, label=label) is None
     assert [repr(d.label) for d in here.centre.decisions()] == [repr(classes[1])] * len(spellings)
+
+
+@pytest.mark.parametrize("joint", [False, True])
+def test_the_centre_says_once_that_a_sensor_sends_no_probabilities(site, traffic, caplog, joint):
+    X, y = traffic
+    scores = np.exp(-((X[:, :1] - [0, 3, 6]) ** 2) / 2)
+    table = pl.DataFrame(scores / scores.sum(1, keepdims=True), ["cam.bus", "cam.car", "cam.van"])
+    centre = site(FusionClassifier(joint=joint, random_state=0).fit(table, y))
+    centre.send("cam", 0, values=[0.05, 0.9, 0.05])
+    assert centre.at(0)[0].label == "car"
+    assert not caplog.messages
+    for time in (1, 2):
+        centre.send("cam", time, values=[5, 90, 5])
+        assert centre.at(time)[0].label is None
+    (said,) = caplog.messages
+    assert "sensor 'cam' was fitted on probabilities" in said

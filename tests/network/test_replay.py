@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from evifuse import DSETClassifier, FusionClassifier, RDSRCClassifier, load, save
 from evifuse.network import FusionCentre, Node, replay
 from evifuse.network.journal import Journal
-from evifuse.network.node import part_for
+from evifuse.network.sensor_node import part_for
 
 
 def run(model, lines):

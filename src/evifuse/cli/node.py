@@ -55,8 +55,8 @@ def node(
     from evifuse.io.output import check_destination
     from evifuse.network.connection import Connection
     from evifuse.network.feed import Feed
-    from evifuse.network.node import Node, part_for
     from evifuse.network.publisher import publish_all
+    from evifuse.network.sensor_node import Node, part_for
     from evifuse.network.topics import Topics
     from evifuse.runtime.options import check_positive
 

@@ -7,12 +7,12 @@ from math import inf
 
 from evifuse.models.base import SensorClassifier
 from evifuse.models.part import SensorPart
+from evifuse.network.decoder import Evidence, MessageDecoder
 from evifuse.network.entity import Entity
-from evifuse.network.intake import Evidence, Intake
 from evifuse.network.messages import LONGEST_NAME, Decision, Message, RefusalError, parse, seconds
 from evifuse.network.numbering import Numbering
+from evifuse.network.rounds import Round, RoundFuser
 from evifuse.network.settings import Settings
-from evifuse.network.verdicts import Judge, Round
 from evifuse.runtime.threads import single_threaded_blas
 
 _ROUNDS_PER_CALL = 1024
@@ -41,14 +41,20 @@ class FusionCentre:
         self.settings = settings = settings or Settings()
         parts = SensorPart.all_of(model)
         self.model, self.fingerprint = model, parts[0].model
-        joint, summary = bool(getattr(model, "joint", False)), model.sensor_summary()
-        self._intakes = [
-            Intake(part, joint, summary[part.sensor].get("accuracy")) for part in parts
+        summary = model.sensor_summary()
+        self._decoders = [
+            MessageDecoder(
+                part,
+                summary[part.sensor].get("accuracy"),
+                categorical=model.is_categorical(s),
+                needs_readings=model.needs_readings,
+            )
+            for s, part in enumerate(parts)
         ]
         self._positions = {part.sensor: s for s, part in enumerate(parts)}
         self._on_change = self._mask(settings.on_change)
         self._expected = self._mask(settings.expected or self._positions)
-        self._judge = Judge(model, self._intakes, settings)
+        self._fuser = RoundFuser(model, self._decoders, settings)
         entity_bytes = 32 * model.n_features_in_ + len(parts) * (200 + 32 * len(model.frame_))
         self.max_entities = min(settings.max_entities, _ENTITY_BYTES // entity_bytes + 1)
 
@@ -136,7 +142,7 @@ class FusionCentre:
             return [
                 decision
                 for start in range(0, len(closed), _ROUNDS_PER_CALL)
-                for decision in self._judge.decide(closed[start : start + _ROUNDS_PER_CALL])
+                for decision in self._fuser.decide(closed[start : start + _ROUNDS_PER_CALL])
             ]
 
     def restore(self, entities: Iterable[Entity], now: float) -> None:
@@ -174,7 +180,7 @@ class FusionCentre:
             raise RefusalError("malformed", "it has no time, and when it arrived is not known")
         if message.seq is not None:
             self.numbering.see((sensor, message.node or ""), message.seq, time)
-        evidence = self._intakes[s].evidence(message, time)
+        evidence = self._decoders[s].evidence(message, time)
 
         if now is None:
             now = time if entity is None else max(time, entity.clock)
@@ -192,7 +198,7 @@ class FusionCentre:
             self._catch_up(key, entity, now)
             entity = self.entities.get(key)
         if entity is None:
-            entity = self._add(key, Entity(name, [None] * len(self._intakes), now))
+            entity = self._add(key, Entity(name, [None] * len(self._decoders), now))
         self.entities.move_to_end(key)
         self.accepted[sensor] += 1
         if self.changed is not None:
@@ -210,7 +216,7 @@ class FusionCentre:
         if own_clock is None:
             return RefusalError("expired", f"it was measured {age:.6g} s before it arrived")
         times = [evidence.time if evidence else -inf for evidence in own_clock.held]
-        leader = self._intakes[times.index(max(times))].part.sensor
+        leader = self._decoders[times.index(max(times))].part.sensor
         return RefusalError(
             "expired",
             f"it is {age:.6g} s older than sensor {leader!r} on this entity; "

@@ -4,7 +4,7 @@ from math import inf
 
 from msgspec import Struct
 
-from evifuse.network.intake import Evidence
+from evifuse.network.decoder import Evidence
 
 
 class Entity(Struct, gc=False):

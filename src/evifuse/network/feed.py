@@ -10,15 +10,15 @@ import numpy as np
 
 from evifuse.io.table import Table, TableError, list_names
 from evifuse.io.tables import read_stream
+from evifuse.network.log_replay import line_batches
 from evifuse.network.messages import LONGEST_NAME, RefusalError, parse, seconds
-from evifuse.network.node import Node
-from evifuse.network.replay import line_batches
+from evifuse.network.sensor_node import Node
 from evifuse.network.settings import Settings
 
 _BATCH_ROWS = 1024
 
 
-class Reading(NamedTuple):
+class NodeInput(NamedTuple):
     """Without a `time`, it is dated when it is sent."""
 
     entity: str
@@ -34,7 +34,7 @@ class Feed:
     ) -> None:
         self._node, self._entity, self._on_refusal = node, entity, on_refusal
 
-    def read(self, stream: BufferedReader, source: str) -> Iterator[list[Reading]]:
+    def read(self, stream: BufferedReader, source: str) -> Iterator[list[NodeInput]]:
         """Batches of JSON lines as soon as they are written, or of a table once it has ended."""
         start = stream.peek().removeprefix(b"\xef\xbb\xbf")
         if not start.strip() or any(line.lstrip().startswith(b"{") for line in start.splitlines()):
@@ -43,7 +43,7 @@ class Feed:
         yield from self._rows(read_stream(stream, source).without_empty_rows())
 
     def messages(
-        self, batches: Iterable[list[Reading]], rate: float | None = None, named: bool = False
+        self, batches: Iterable[list[NodeInput]], rate: float | None = None, named: bool = False
     ) -> Iterator[list[tuple[str, bytes]]]:
         """Entities and their messages, at most `rate` a second; `named` as a log needs them."""
         size = _BATCH_ROWS if rate is None else int(min(rate / 100 + 1, _BATCH_ROWS))
@@ -60,7 +60,7 @@ class Feed:
                 payloads = self._node.messages(table, dated, entities if named else None)
                 yield list(zip(entities, payloads, strict=True))
 
-    def _lines(self, stream: BufferedReader) -> Iterator[list[Reading]]:
+    def _lines(self, stream: BufferedReader) -> Iterator[list[NodeInput]]:
         numbers, longest = count(1), Settings.max_message_bytes
         for lines in line_batches(stream, longest):
             readings = []
@@ -77,7 +77,7 @@ class Feed:
                     self._on_refusal(number, refusal)
             yield readings
 
-    def _rows(self, table: Table) -> Iterator[list[Reading]]:
+    def _rows(self, table: Table) -> Iterator[list[NodeInput]]:
         part = self._node.part
         found = {
             name: table.named(name) or table.named(name.removeprefix(f"{part.sensor}."))
@@ -108,13 +108,13 @@ class Feed:
 
     def _reading(
         self, entity: str | int | None, moment: float | str | None, values: Any
-    ) -> Reading:
+    ) -> NodeInput:
         if entity is None:
             raise RefusalError("malformed", "it has no entity; add one, or give --entity")
         if len(str(entity)) > LONGEST_NAME:
             raise RefusalError("malformed", f"an entity has at most {LONGEST_NAME} characters")
-        numbers = self._node.intake.readings(values) or [None] * len(self._node.part.columns)
-        return Reading(str(entity), None if moment is None else seconds(moment), numbers)
+        numbers = self._node.decoder.readings(values) or [None] * len(self._node.part.columns)
+        return NodeInput(str(entity), None if moment is None else seconds(moment), numbers)
 
 
 def _number_or_text(cell: str) -> float | str:

@@ -13,7 +13,7 @@ from evifuse.models import text
 from evifuse.models.base import SensorClassifier
 from evifuse.models.part import SensorPart
 from evifuse.network.messages import LONGEST_NAME, RefusalError, seconds
-from evifuse.network.node import Node, node_parts
+from evifuse.network.sensor_node import Node, node_parts
 
 _BLOCK_CELLS = 500_000
 

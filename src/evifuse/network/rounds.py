@@ -1,25 +1,34 @@
 """Turn closed rounds into decisions, all in one call of the model."""
 
+import logging
 from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import blake2b
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from evifuse.belief import Mass
-from evifuse.models.assessment import Assessment, Reports
+from evifuse.models.assessment import Assessment, Reports, SensorReport
 from evifuse.models.base import SensorClassifier
 from evifuse.network.ageing import beside_freshest, freshness, with_stale_sensors_faded
+from evifuse.network.decoder import (
+    OWN_MASS,
+    READINGS,
+    SINGLETONS,
+    UNAVAILABLE,
+    Evidence,
+    MessageDecoder,
+)
 from evifuse.network.entity import Entity
 from evifuse.network.fallback import with_plain_evidence
-from evifuse.network.intake import OWN_MASS, READINGS, SINGLETONS, UNAVAILABLE, Evidence, Intake
 from evifuse.network.messages import Decision
 from evifuse.network.settings import Settings
 from evifuse.runtime.arrays import Bools, Floats, Ints
 
+_log = logging.getLogger(__name__)
 _NOTHING = Evidence(-np.inf, None, UNAVAILABLE, [], 0.0)
 
 
@@ -32,13 +41,16 @@ class Round(NamedTuple):
     reason: str | None = None
 
 
-class Judge:
+class RoundFuser:
+    """Asks the model about closed rounds, and allows for the age of their evidence."""
+
     def __init__(
-        self, model: SensorClassifier, intakes: Sequence[Intake], settings: Settings
+        self, model: SensorClassifier, decoders: Sequence[MessageDecoder], settings: Settings
     ) -> None:
-        self._model, self._intakes, self._settings = model, intakes, settings
+        self._model, self._decoders, self._settings = model, decoders, settings
         self._ages = np.array([name not in settings.on_change for name in model.sensors_])
-        self._accuracy = np.array([intake.accuracy for intake in intakes])
+        self._accuracy = np.array([decoder.accuracy for decoder in decoders])
+        self._warned: set[int] = set()
         self._labels = [*model.frame_, None]
         self._names = lru_cache(4096)(lambda chosen: tuple(compress(model.sensors_, chosen)))
 
@@ -82,7 +94,7 @@ class Judge:
     def _fuse(
         self, by_sensor: list[list[Evidence]], forms: Ints, fresh: Floats
     ) -> tuple[Assessment, Floats, Bools]:
-        """The verdict, the aged probabilities, and which sensors are used.
+        """The assessment, the aged probabilities, and which sensors are used.
 
         Only how much staler a sensor is than the freshest counts against it. The age that all
         share discounts the result, so it lowers the confidence and never changes the class.
@@ -117,39 +129,38 @@ class Judge:
     def _id(self, round_: Round, times: bytes, expired: bytes) -> str:
         """The evidence fixes the id, so a decision made again after a crash gets the same one."""
         numbers = [e and ((e.seq, e.revision) if e.revision else e.seq) for e in round_.held]
-        model, name = self._intakes[0].part.model, round_.entity.name
+        model, name = self._decoders[0].part.model, round_.entity.name
         grounds = msgspec.msgpack.encode((model, name, round_.reason, times, expired, numbers))
         return blake2b(grounds, digest_size=8).hexdigest()
 
     def _reports(self, by_sensor: list[list[Evidence]], forms: Ints) -> Reports:
         """What the model is told. A sensor that sent a plain mass or label is absent."""
-        parts = zip(self._intakes, by_sensor, forms.T, strict=True)
-        masses, health, features = zip(*(self._report(*part) for part in parts), strict=True)
-        joint = None if features[0] is None else np.concatenate(features).T
-        return Reports(Mass.stack(masses, axis=1), np.array(health).T, joint)
+        return Reports.of([self._report(s, held, forms[:, s]) for s, held in enumerate(by_sensor)])
 
-    def _report(
-        self, intake: Intake, held: list[Evidence], forms: Ints
-    ) -> tuple[Mass, Floats, Any]:
-        """One sensor's mass and health in each round, and its features if the model is joint."""
-        frame, part, raw = self._model.frame_, intake.part, forms == READINGS
-        features = None
-        if intake.joint or raw.any():
-            readings = np.full((len(held), len(part.columns)), np.nan)
+    def _report(self, sensor: int, held: list[Evidence], forms: Ints) -> SensorReport:
+        """One sensor's word in each round, from its readings or from its node."""
+        frame, decoder, raw = self._model.frame_, self._decoders[sensor], forms == READINGS
+        if self._model.needs_readings or raw.any():
+            readings = np.full((len(held), len(decoder.part.columns)), np.nan)
             if raw.any():
-                readings[raw] = part.clean(_numbers(held, raw))
-            if intake.joint:
-                mass, health, features = part.evidence.observe(readings, frame)  # type: ignore[attr-defined]
-            else:
-                mass, health = part.evidence.report(readings, frame)
+                readings[raw] = decoder.part.clean(_numbers(held, raw))
+                self._warn_once(sensor, readings)
+            mass, health, features = self._model.observe(sensor, readings)
         else:
-            mass, health = Mass.vacuous(frame, len(held)), np.zeros(len(held))
+            mass, health, features = Mass.vacuous(frame, len(held)), np.zeros(len(held)), None
         if (rows := forms == OWN_MASS).any():
             values, health[rows] = _sent(held, rows)
-            sent = Mass(frame, intake.layout, values)
+            sent = Mass(frame, decoder.layout, values)
             place = np.where(rows, len(held) + rows.cumsum() - 1, np.arange(len(held)))
             mass = sent if rows.all() else Mass.concatenate([mass, sent])[place]
-        return mass, health, features
+        return SensorReport(mass, health, features)
+
+    def _warn_once(self, sensor: int, readings: Floats) -> None:
+        if sensor not in self._warned and (
+            warning := self._model.readings_warning(sensor, readings)
+        ):
+            self._warned.add(sensor)
+            _log.warning(warning)
 
 
 def _sent(held: list[Evidence], rows: Bools) -> tuple[Floats, list[float]]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from evifuse.models.base import SensorClassifier
 from evifuse.models.part import SensorPart
-from evifuse.network.intake import Intake
+from evifuse.network.decoder import MessageDecoder
 from evifuse.runtime.arrays import Floats
 
 
@@ -24,7 +24,7 @@ class Node:
     """
 
     def __init__(self, part: SensorPart, name: str | None = None) -> None:
-        self.part, self.intake = part, Intake(part, joint=False)
+        self.part, self.decoder = part, MessageDecoder(part)
         self._signature = {} if name is None else {"node": name}
         self._numbers = count()
 
@@ -43,7 +43,7 @@ class Node:
         rows = (
             readings
             if isinstance(readings, np.ndarray)
-            else [self.intake.readings(row) or blank for row in readings]
+            else [self.decoder.readings(row) or blank for row in readings]
         )
         table = self.part.clean(np.array(rows, float).reshape(len(times), len(blank)))
         mass, health = self.part.evidence.report(table, self.part.frame)
@@ -66,11 +66,14 @@ class Node:
 
 def node_parts(model: SensorClassifier | SensorPart) -> list[SensorPart]:
     """The parts of a decision-level model, or a part that was saved alone."""
-    if getattr(model, "joint", False):
+    if isinstance(model, SensorPart):
+        return [model]
+    parts = SensorPart.all_of(model)
+    if model.needs_readings:
         raise ValueError(
             "a joint model takes raw readings only, so it has no nodes; fit with --decision-level"
         )
-    return [model] if isinstance(model, SensorPart) else SensorPart.all_of(model)
+    return parts
 
 
 def part_for(model: SensorClassifier | SensorPart, sensor: str | None) -> SensorPart:

@@ -10,7 +10,6 @@ from msgspec import Struct
 from evifuse.belief.layout import Layout
 from evifuse.io.cells import MISSING_MARKS
 from evifuse.models import text
-from evifuse.models.fusion.sensor.readers import Categories
 from evifuse.models.part import SensorPart
 from evifuse.network.messages import Message, RefusalError, Value
 from evifuse.runtime.lazy import cached_property
@@ -38,15 +37,31 @@ class Evidence(Struct, array_like=True, gc=False):
     revision: int = 0
 
 
-class Intake:
-    """Takes one sensor's messages. `accuracy` is how often it is right alone, if that is known."""
+class MessageDecoder:
+    """Takes one sensor's messages.
 
-    def __init__(self, part: SensorPart, joint: bool, accuracy: float | None = None) -> None:
-        self.part, self.joint = part, joint
+    Parameters
+    ----------
+    accuracy : float, optional
+        How often the sensor is right alone.
+    categorical : bool
+        Whether a message's `label` is this sensor's reading.
+    needs_readings : bool
+        Whether the model can do nothing with a node's report.
+    """
+
+    def __init__(
+        self,
+        part: SensorPart,
+        accuracy: float | None = None,
+        *,
+        categorical: bool = False,
+        needs_readings: bool = False,
+    ) -> None:
+        self.part, self._categorical, self._needs_readings = part, categorical, needs_readings
         self.accuracy = _USUAL_ACCURACY if accuracy is None else min(accuracy, 0.99)
         self._width = len(part.columns)
         self._classes = _positions(part.frame)
-        self._categorical = isinstance(getattr(part.evidence, "reader", None), Categories)
         self._numeric = part.levels is None
         self._levels = _positions(part.levels or ())
         self._spellings = _spellings(part.levels or ())
@@ -65,7 +80,7 @@ class Intake:
             return Evidence(time, message.seq, READINGS if readings else UNAVAILABLE, readings)
         if label is not None and str(label) not in self._classes and _is_no_reading(label):
             return Evidence(time, message.seq, UNAVAILABLE, [])
-        if self.joint and says:
+        if self._needs_readings and says:
             raise RefusalError(
                 "needs readings",
                 "a joint model takes no node's report; send readings, or fit with --decision-level",
@@ -78,8 +93,8 @@ class Intake:
         size = self.layout.size if says else len(self.part.frame) + 1
         if len(masses) != size or abs(sum(masses) - 1) > 0.01:
             raise RefusalError("bad mass", f"expected {size} masses that sum to 1, got {masses}")
-        # A joint model cannot use even its own mass without the readings, so there it is plain.
-        signed = made_by and label is None and not self.joint
+        # A model that needs readings cannot use even its own mass, so there it is plain.
+        signed = made_by and label is None and not self._needs_readings
         own = says or (signed and self.layout.kind == "singletons")
         return Evidence(time, message.seq, OWN_MASS if own else SINGLETONS, masses, health)  # type: ignore[arg-type]
 
