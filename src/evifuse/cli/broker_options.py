@@ -5,6 +5,7 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,44 +17,57 @@ if TYPE_CHECKING:
     from evifuse.network.broker import Broker
     from evifuse.network.messages import RefusalError
 
-DEFAULT_URL, DEFAULT_PREFIX = "mqtt://localhost:1883", "evifuse"
 _QUIET_SECONDS = 5.0
 
 
-def _file(flag: str, meaning: str) -> Any:
-    return Option(flag, metavar="FILE", help=meaning)
+def _file(meaning: str) -> Any:
+    return Option(metavar="FILE", help=meaning)
 
 
-Url = Annotated[
-    str,
-    Option(
-        "--broker", metavar="URL", envvar="EVIFUSE_BROKER", help="mqtt://HOST[:PORT], or mqtts://."
-    ),
-]
-Prefix = Annotated[str, Option("--prefix", metavar="TOPIC", help="What all topics start with.")]
-Username = Annotated[
-    str | None,
-    Option("--username", metavar="NAME", help="Log in, with the password in EVIFUSE_PASSWORD."),
-]
-PasswordFile = Annotated[Path | None, _file("--password-file", "Read the password from here.")]
-CaFile = Annotated[Path | None, _file("--ca-file", "Trust this authority, not the system's.")]
-CertFile = Annotated[Path | None, _file("--cert-file", "A client certificate.")]
-KeyFile = Annotated[Path | None, _file("--key-file", "The client certificate's key.")]
-Cleartext = Annotated[
-    bool, Option("--cleartext-password", help="Allow a password to another host without TLS.")
-]
+@dataclass(frozen=True)
+class BrokerOptions:
+    url: Annotated[
+        str,
+        Option(
+            "--broker",
+            metavar="URL",
+            envvar="EVIFUSE_BROKER",
+            help="mqtt://HOST[:PORT], or mqtts://.",
+        ),
+    ] = "mqtt://localhost:1883"
+    prefix: Annotated[str, Option(metavar="TOPIC", help="What all topics start with.")] = "evifuse"
+    username: Annotated[
+        str | None,
+        Option("--username", metavar="NAME", help="Log in, with the password in EVIFUSE_PASSWORD."),
+    ] = None
+    password_file: Annotated[Path | None, _file("Read the password from here.")] = None
+    ca_file: Annotated[Path | None, _file("Trust this authority, not the system's.")] = None
+    cert_file: Annotated[Path | None, _file("A client certificate.")] = None
+    key_file: Annotated[Path | None, _file("The client certificate's key.")] = None
+    cleartext_password: Annotated[
+        bool, Option("--cleartext-password", help="Allow a password to another host without TLS.")
+    ] = False
 
+    def broker(self) -> "Broker":
+        from evifuse.network.broker import Broker
 
-def broker_from(url: str, password_file: Path | None, **options: Any) -> "Broker":
-    from evifuse.network.broker import Broker
+        return Broker.from_url(
+            self.url,
+            username=self.username,
+            password=self._password(),
+            ca_file=self.ca_file,
+            cert_file=self.cert_file,
+            key_file=self.key_file,
+            cleartext_password=self.cleartext_password,
+        )
 
-    password = os.environ.get("EVIFUSE_PASSWORD") or None
-    if password_file is not None:
+    def _password(self) -> str | None:
+        if self.password_file is None:
+            return os.environ.get("EVIFUSE_PASSWORD") or None
         try:
-            password = password_file.read_text("utf-8-sig").rstrip("\r\n")
+            return self.password_file.read_text("utf-8-sig").rstrip("\r\n")
         except UnicodeDecodeError:
-            raise ValueError(f"{password_file} is not UTF-8 text") from None
-    return Broker.from_url(url, password=password, **options)
+            raise ValueError(f"{self.password_file} is not UTF-8 text") from None
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The fusion centre's options and its summary, which `replay` and `serve` share."""
 
 from collections import Counter
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -15,51 +16,52 @@ def _option(flag: str, metavar: str, meaning: str) -> Any:
     return Option(flag, metavar=metavar, help=meaning, show_default=False)
 
 
-# Each defaults to None, which leaves the value to `Settings`.
-Deadline = Annotated[
-    float | None,
-    _option("--deadline", "SECONDS", "How long to wait for the other sensors. Default: 1."),
-]
-MaxAge = Annotated[
-    float | None,
-    _option("--max-age", "SECONDS", "Evidence expires this long after its time. Default: 60."),
-]
-MaxSkew = Annotated[
-    float | None,
-    _option("--max-skew", "SECONDS", "Refuse a time this far past its arrival. Default: 30."),
-]
-Expected = Annotated[
-    list[str] | None,
-    _option("--expect", "SENSOR", "A sensor to wait for; repeat for each. Default: all."),
-]
-OnChange = Annotated[
-    list[str] | None,
-    _option("--on-change", "SENSOR", "A sensor that reports only on change, so never expires."),
-]
-Hysteresis = Annotated[
-    int | None,
-    _option("--hysteresis", "N", "Decisions in a row that a new class must win. Default: 1."),
-]
-MaxEntities = Annotated[
-    int | None,
-    _option("--max-entities", "N", "Past this, forget the longest silent. Default: 100000."),
-]
-MaxMessageBytes = Annotated[
-    int | None,
-    _option("--max-message-bytes", "N", "Refuse a longer message. Default: 65536."),
-]
+@dataclass(frozen=True)
+class CentreOptions:
+    """Each is named as in `Settings`, and None leaves the value to it."""
 
+    deadline: Annotated[
+        float | None,
+        _option("--deadline", "SECONDS", "How long to wait for the other sensors. Default: 1."),
+    ] = None
+    max_age: Annotated[
+        float | None,
+        _option("--max-age", "SECONDS", "Evidence expires this long after its time. Default: 60."),
+    ] = None
+    max_skew: Annotated[
+        float | None,
+        _option("--max-skew", "SECONDS", "Refuse a time this far past its arrival. Default: 30."),
+    ] = None
+    expected: Annotated[
+        list[str] | None,
+        _option("--expect", "SENSOR", "A sensor to wait for; repeat for each. Default: all."),
+    ] = None
+    on_change: Annotated[
+        list[str] | None,
+        _option("--on-change", "SENSOR", "A sensor that reports only on change, so never expires."),
+    ] = None
+    hysteresis: Annotated[
+        int | None,
+        _option("--hysteresis", "N", "Decisions in a row that a new class must win. Default: 1."),
+    ] = None
+    max_entities: Annotated[
+        int | None,
+        _option("--max-entities", "N", "Past this, forget the longest silent. Default: 100000."),
+    ] = None
+    max_message_bytes: Annotated[
+        int | None,
+        _option("--max-message-bytes", "N", "Refuse a longer message. Default: 65536."),
+    ] = None
 
-def centre_settings(**options: Any) -> "Settings":
-    """The settings, from the options as typed, each under the name of its field."""
-    from evifuse.network import Settings
+    def settings(self) -> "Settings":
+        from evifuse.network import Settings
 
-    given: dict[str, Any] = {
-        name: tuple(value) if isinstance(value, list) else value
-        for name, value in options.items()
-        if value not in (None, [])
-    }
-    return Settings(**given)
+        given: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in vars(self).items()
+            if value not in (None, [])
+        }
+        return Settings(**given)
 
 
 def print_counts(centre: "FusionCentre") -> None:

@@ -7,11 +7,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from evifuse.cli import broker_options as mqtt
 from evifuse.cli import options
+from evifuse.cli.broker_options import BrokerOptions, RefusalLog, stop_on_signals
 from evifuse.cli.console import notice
+from evifuse.cli.option_groups import option_group
 
 
+@option_group("mqtt", BrokerOptions)
 def node(
     model: Annotated[
         Path, Argument(metavar="MODEL", help="A decision-level model, or a part from --export.")
@@ -39,14 +41,8 @@ def node(
     print_only: Annotated[
         bool, Option("--print", help="Write lines for replay, and use no broker.")
     ] = False,
-    url: mqtt.Url = mqtt.DEFAULT_URL,
-    prefix: mqtt.Prefix = mqtt.DEFAULT_PREFIX,
-    username: mqtt.Username = None,
-    password_file: mqtt.PasswordFile = None,
-    ca_file: mqtt.CaFile = None,
-    cert_file: mqtt.CertFile = None,
-    key_file: mqtt.KeyFile = None,
-    cleartext_password: mqtt.Cleartext = False,
+    *,
+    mqtt: BrokerOptions,
     trust: options.Trust = "",
 ) -> None:
     """Turn one sensor's readings into evidence, and publish it over MQTT."""
@@ -70,7 +66,7 @@ def node(
         check_positive("rate", rate, most=1e9)
 
     piped = source in (None, Path("-"))
-    place, refusals = "standard input" if piped else str(source), mqtt.RefusalLog()
+    place, refusals = "standard input" if piped else str(source), RefusalLog()
     # Left open: closing it would wait for the thread that may be blocked in reading it.
     stream = open(sys.stdin.fileno() if piped else str(source), "rb", closefd=not piped)  # noqa: SIM115
     feed = Feed(Node(part, name), entity, lambda line, why: refusals(f"{place}, line {line}", why))
@@ -81,21 +77,12 @@ def node(
             sys.stdout.buffer.flush()
             sent += len(batch)
     else:
-        broker = mqtt.broker_from(
-            url,
-            password_file,
-            username=username,
-            ca_file=ca_file,
-            cert_file=cert_file,
-            key_file=key_file,
-            cleartext_password=cleartext_password,
-        )
-        topics = Topics(prefix)
+        broker, topics = mqtt.broker(), Topics(mqtt.prefix)
         addressed = (
             [(topics.evidence(part.sensor, about), payload) for about, payload in batch]
             for batch in batches
         )
-        with closing(Connection(broker, notice)) as connection, mqtt.stop_on_signals() as stop:
+        with closing(Connection(broker, notice)) as connection, stop_on_signals() as stop:
             sent = publish_all(connection, addressed, stop)
         if connection.unheard:
             notice(

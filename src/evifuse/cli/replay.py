@@ -9,9 +9,10 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from evifuse.cli import centre_options as centre
 from evifuse.cli import options
+from evifuse.cli.centre_options import CentreOptions, print_counts
 from evifuse.cli.console import notice
+from evifuse.cli.option_groups import option_group
 
 _STANDARD_STREAM = Path("-")
 _REFUSALS_SHOWN = 3
@@ -20,20 +21,15 @@ Output = Annotated[
 ]
 
 
+@option_group("rounds", CentreOptions)
 def replay(
     model: options.Model,
     log: Annotated[
         Path, Argument(metavar="LOG", help="Messages as JSON lines, or - for standard input.")
     ],
     output: Output = _STANDARD_STREAM,
-    deadline: centre.Deadline = None,
-    max_age: centre.MaxAge = None,
-    max_skew: centre.MaxSkew = None,
-    expected: centre.Expected = None,
-    on_change: centre.OnChange = None,
-    hysteresis: centre.Hysteresis = None,
-    max_entities: centre.MaxEntities = None,
-    max_message_bytes: centre.MaxMessageBytes = None,
+    *,
+    rounds: CentreOptions,
     trust: options.Trust = "",
 ) -> None:
     """Run a fusion centre on a log of messages, with no broker."""
@@ -42,16 +38,7 @@ def replay(
     from evifuse import network
     from evifuse.cli.reading import read_model
 
-    settings = centre.centre_settings(
-        deadline=deadline,
-        max_age=max_age,
-        max_skew=max_skew,
-        expected=expected,
-        on_change=on_change,
-        hysteresis=hysteresis,
-        max_entities=max_entities,
-        max_message_bytes=max_message_bytes,
-    )
+    settings = rounds.settings()
     piped = log == _STANDARD_STREAM
     _check(output, [model] if piped else [model, log])
     fusion = network.FusionCentre(read_model(model, trust), settings)
@@ -63,7 +50,7 @@ def replay(
 
     def lines(source: Any) -> Iterable[bytes]:
         yield from map(Encoder().encode_lines, network.replay(fusion, source, report))
-        centre.print_counts(fusion)
+        print_counts(fusion)
         if fusion.refused and not fusion.accepted:  # Ends before an earlier output is replaced.
             raise Exit(1)
 

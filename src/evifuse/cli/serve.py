@@ -9,15 +9,18 @@ from typing import Annotated
 
 from typer import Option
 
-from evifuse.cli import broker_options as mqtt
-from evifuse.cli import centre_options, options
+from evifuse.cli import options
+from evifuse.cli.broker_options import BrokerOptions, RefusalLog, stop_on_signals
+from evifuse.cli.centre_options import CentreOptions, print_counts
 from evifuse.cli.console import notice
+from evifuse.cli.option_groups import option_group
 
 
+@option_group("mqtt", BrokerOptions)
+@option_group("rounds", CentreOptions)
 def serve(
     model: options.Model,
-    url: mqtt.Url = mqtt.DEFAULT_URL,
-    prefix: mqtt.Prefix = mqtt.DEFAULT_PREFIX,
+    mqtt: BrokerOptions,
     entities: Annotated[
         list[str] | None,
         Option("--entity", metavar="NAME", help="Hear only this entity; repeat for each."),
@@ -30,20 +33,8 @@ def serve(
         str | None,
         Option(metavar="ID", help="Names the session. Default: made from the topics."),
     ] = None,
-    deadline: centre_options.Deadline = None,
-    max_age: centre_options.MaxAge = None,
-    max_skew: centre_options.MaxSkew = None,
-    expected: centre_options.Expected = None,
-    on_change: centre_options.OnChange = None,
-    hysteresis: centre_options.Hysteresis = None,
-    max_entities: centre_options.MaxEntities = None,
-    max_message_bytes: centre_options.MaxMessageBytes = None,
-    username: mqtt.Username = None,
-    password_file: mqtt.PasswordFile = None,
-    ca_file: mqtt.CaFile = None,
-    cert_file: mqtt.CertFile = None,
-    key_file: mqtt.KeyFile = None,
-    cleartext_password: mqtt.Cleartext = False,
+    *,
+    rounds: CentreOptions,
     trust: options.Trust = "",
 ) -> None:
     """Fuse evidence from an MQTT broker, and publish the decisions."""
@@ -58,25 +49,7 @@ def serve(
     from evifuse.network.server import Server
     from evifuse.network.topics import Topics
 
-    broker = mqtt.broker_from(
-        url,
-        password_file,
-        username=username,
-        ca_file=ca_file,
-        cert_file=cert_file,
-        key_file=key_file,
-        cleartext_password=cleartext_password,
-    )
-    settings = centre_options.centre_settings(
-        deadline=deadline,
-        max_age=max_age,
-        max_skew=max_skew,
-        expected=expected,
-        on_change=on_change,
-        hysteresis=hysteresis,
-        max_entities=max_entities,
-        max_message_bytes=max_message_bytes,
-    )
+    broker, prefix, settings = mqtt.broker(), mqtt.prefix, rounds.settings()
     topics = Topics(prefix, frozenset(entities or ()))
     session = Session(client_id or topics.session, topics.subscriptions, settings.max_message_bytes)
     connection = Connection(broker, notice, session)
@@ -90,12 +63,12 @@ def serve(
 
     with (
         closing(Journal(journal_path, centre, time())) as journal,
-        mqtt.stop_on_signals() as signalled,
+        stop_on_signals() as signalled,
         standard_outlets() as out,
         closing(connection),
     ):
         notice(f"Fusing {prefix}/evidence/SENSOR/ENTITY, with the journal {journal_path}.")
-        server = Server(centre, journal, connection, topics, mqtt.RefusalLog())
+        server = Server(centre, journal, connection, topics, RefusalLog())
         gc.freeze()  # A full collection would walk every loaded library, and delay decisions.
         gc.set_threshold(2_000)  # Many short pauses, not a few long ones.
         batches = server.run(lambda: signalled() or out.failure is not None)
@@ -108,6 +81,6 @@ def serve(
                 out.write(encode(decisions))
                 if whole and out.skipped and not out.failure:
                     notice("Standard output is not being read. Decisions still go to the broker.")
-        centre_options.print_counts(centre)
+        print_counts(centre)
         if connection.oversized:
             notice(f"Decisions too large for the broker: {connection.oversized:,}.")
