@@ -8,7 +8,6 @@ from scipy.special import log_softmax
 from evifuse.evidence.decay import decay
 from evifuse.evidence.softmax import fit_sharpness, softmax
 from evifuse.evidence.statistics import ClassMoments, ClassScatter
-from evifuse.models.rdsrc.apdi import concordance, jaccard
 
 
 @given(st.floats(0, 700))
@@ -31,15 +30,6 @@ def test_merged_statistics_equal_numpys_on_all_rows(seed, cut):
     np.testing.assert_allclose(
         scatter.scatter[1] / (len(complete) - 1), np.cov(complete.T), atol=1e-8
     )
-
-
-@pytest.mark.parametrize(("gap", "narrow", "wide"), [(1, 1, 1), (0, 1, 1), (0, 1, 3), (2, 0.5, 2)])
-def test_overlaps_match_their_definitions(gap, narrow, wide):
-    x = np.linspace(-30, 30, 600_001)
-    curves = np.exp(-0.5 * np.array([x / narrow, (x - gap) / wide]) ** 2)
-    arguments = np.array([[gap], [narrow], [wide]], float)
-    assert concordance(*arguments) == pytest.approx(curves.min(0).max(), abs=1e-4)
-    assert jaccard(*arguments) == pytest.approx(curves.min(0).sum() / curves.max(0).sum())
 
 
 @pytest.mark.parametrize("classes", [2, 4, 40])

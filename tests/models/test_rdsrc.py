@@ -4,6 +4,7 @@ from sklearn.datasets import load_iris, load_wine
 
 from evifuse import APDISelector, Mass, RDSRCClassifier, combine
 from evifuse.belief import jousselme
+from evifuse.models.rdsrc.apdi import concordance, jaccard
 
 X, y = load_iris(return_X_y=True)
 
@@ -72,3 +73,12 @@ def test_a_duplicate_is_picked_once(copied):
 def test_independent_good_sensors_are_both_picked():
     table = np.random.default_rng(0).normal(size=(150, 4)) + np.outer(y, [6, 6, 0, 0])
     assert APDISelector(redundancy=True).fit(table, y).support_.tolist() == [1, 1, 0, 0]
+
+
+@pytest.mark.parametrize(("gap", "narrow", "wide"), [(1, 1, 1), (0, 1, 1), (0, 1, 3), (2, 0.5, 2)])
+def test_overlaps_match_their_definitions(gap, narrow, wide):
+    x = np.linspace(-30, 30, 600_001)
+    curves = np.exp(-0.5 * np.array([x / narrow, (x - gap) / wide]) ** 2)
+    arguments = np.array([[gap], [narrow], [wide]], float)
+    assert concordance(*arguments) == pytest.approx(curves.min(0).max(), abs=1e-4)
+    assert jaccard(*arguments) == pytest.approx(curves.min(0).sum() / curves.max(0).sum())

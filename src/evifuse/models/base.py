@@ -133,7 +133,8 @@ class SensorClassifier(Classifier):
     def _fusion(self) -> Fusion:
         """From readings to the fused mass, and the sensors' health if `_decide` needs it.
 
-        A subclass may know a way round the sensors' own masses.
+        A subclass may fuse all sensors in one pass, without building each one's mass. That makes
+        RDSRC and DSET-E about three times as fast, and it must give what the stages give.
         """
 
         def staged(X: Floats) -> tuple[Mass, Floats]:

@@ -18,7 +18,7 @@ from evifuse.models.dset.dset_classifier import DSETClassifier
 from evifuse.runtime.arrays import Ints
 
 SPLITS = 100
-SOURCES = {
+SENSORS = {
     "SL": [0],
     "SW": [1],
     "PL": [2],
@@ -64,9 +64,9 @@ def run(iris: PaperData, track: Track = silently) -> list[Result]:
 
 
 def _masses(iris: PaperData, distances: list[str], train: Ints, test: Ints) -> dict[str, Mass]:
-    # A column may belong to one sensor only, so each source gets copies of its own.
-    X, position = iris.X[:, np.concatenate(list(SOURCES.values()))], count()
-    sensors = {name: [next(position) for _ in columns] for name, columns in SOURCES.items()}
+    # A column may belong to one sensor only, so each sensor gets copies of its own.
+    X, position = iris.X[:, np.concatenate(list(SENSORS.values()))], count()
+    sensors = {name: [next(position) for _ in columns] for name, columns in SENSORS.items()}
     model = DSETClassifier(
         sensors, distances=distances, decision="pignistic", scale=None, random_state=0
     )
@@ -76,7 +76,7 @@ def _masses(iris: PaperData, distances: list[str], train: Ints, test: Ints) -> d
 
 def _accuracies(iris: PaperData, distances: list[str], train: Ints, test: Ints) -> list[float]:
     masses = _masses(iris, distances, train, test)
-    return [accuracy(strongest_class(masses[source]), iris.y[test]) for source in SOURCES]
+    return [accuracy(strongest_class(masses[sensor]), iris.y[test]) for sensor in SENSORS]
 
 
 def _masses_per_row(iris: PaperData, train: Ints, test: Ints) -> Figure:
@@ -92,8 +92,8 @@ def _masses_per_row(iris: PaperData, train: Ints, test: Ints) -> Figure:
         "mass",
         list(range(1, len(shown) + 1)),
         {
-            source: dict(zip(sets, masses[source].as_singletons().T.tolist(), strict=True))
-            for source in ("SW", "PL", "SL, SW", "All")
+            sensor: dict(zip(sets, masses[sensor].as_singletons().T.tolist(), strict=True))
+            for sensor in ("SW", "PL", "SL, SW", "All")
         },
         kind="masses",
     )

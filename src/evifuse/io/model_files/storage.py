@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from evifuse.io.model_files import archive, foreign
 from evifuse.io.model_files.codec import decode, encode
 from evifuse.io.model_files.migrations import FORMAT_VERSION, migrate
+from evifuse.io.model_files.migrations.wrapped_1 import moved
 from evifuse.io.model_files.schema import ESTIMATORS, estimator_tag
 from evifuse.models.base import SensorClassifier
 from evifuse.models.inputs import feature_names
@@ -57,6 +58,7 @@ def load(path: str | os.PathLike[str], *, trusted: Collection[str] = ()) -> Any:
             if version <= FORMAT_VERSION:
                 arrays = archive.read_arrays(file)
                 model = migrate(manifest["model"], arrays, version)
+                trusted = [*trusted, *map(moved, trusted)]  # Trust follows a class that moved.
                 return _checked(decode(model, foreign.unpack(arrays, trusted)))
         except (foreign.UntrustedError, MissingExtraError):
             raise

@@ -124,11 +124,6 @@ class RidgeSums:
     def rows(self) -> float:
         return float(self.gram[-1, -1])
 
-    def output(self, penalty: float) -> Floats:
-        """The ridge solution with a free intercept, shape (classes, nodes)."""
-        penalties = np.r_[np.full(len(self.gram) - 1, penalty), 1e-6]
-        return np.linalg.solve(self.gram + np.diag(penalties), self.cross).T.astype(float, "C")
-
     def solutions(self, penalties: Floats) -> Floats:
         """(I / C + H'H)^-1 H'T of Eq. 29 for each penalty 1 / C, shape (penalties, classes, nodes).
 

@@ -4,7 +4,7 @@ from math import log
 from typing import Any
 
 from evifuse.io.model_files.archive import Arrays
-from evifuse.io.model_files.migrations import fusion_1
+from evifuse.io.model_files.migrations import fusion_1, wrapped_1
 from evifuse.io.model_files.migrations.fingerprint_1 import with_fingerprints
 from evifuse.io.model_files.migrations.nodes import (
     Fields,
@@ -42,6 +42,7 @@ RULES: dict[str, Rule] = {
 
 
 def migrate(model: Any, arrays: Arrays) -> Any:
+    wrapped_1.move_classes(arrays)
     # The fingerprints come first, because they are hashes of the fields that the rules change.
     model = rewrite(with_fingerprints(model, arrays), arrays, RULES)
     tags = "dset", "eknn", "fusion", "rdsrc"

@@ -13,7 +13,13 @@ from evifuse.models.folds import Folds
 from evifuse.models.fusion.sensor.calibration import Calibration
 from evifuse.models.fusion.sensor.kinds import ClassColumns
 from evifuse.models.fusion.sensor.measurements import Measurements
-from evifuse.models.fusion.sensor.readers import Categories, Logits, Probabilities, Silent
+from evifuse.models.fusion.sensor.readers import (
+    LEARNED_READERS,
+    Logits,
+    Probabilities,
+    Reader,
+    Silent,
+)
 from evifuse.models.fusion.sensor.user_model import (
     TableForm,
     fit_user_model,
@@ -21,8 +27,6 @@ from evifuse.models.fusion.sensor.user_model import (
     match_classes,
 )
 from evifuse.runtime.arrays import Bools, Floats, Ints, Singles
-
-Reader = Measurements | Categories | Probabilities | Logits | Silent
 
 
 class Observation(NamedTuple):
@@ -72,8 +76,8 @@ def learn_sensor(
 ) -> tuple[LearnedEvidence, Observation]:
     """Fit one sensor, and return it with what it said of each row while that was held out.
 
-    `kind` is None for measurements, "categorical", `ClassColumns`, or a scikit-learn classifier.
-    `folds` cover the rows in which it is present.
+    `kind` is None for measurements, a name in `LEARNED_READERS`, `ClassColumns`, or a scikit-learn
+    classifier. `folds` cover the rows in which it is present.
     """
     present = np.isfinite(readings).sum(1) > 0
     own_y = y[present]
@@ -116,7 +120,7 @@ def _fit_reader(
     if kind is None or lone_class:
         return *Measurements.fit(readings, y, np.unique(y), folds, rng), np.isin(positions, y)
     if isinstance(kind, str):
-        return *Categories.fit(readings, y, folds), np.isin(positions, y)
+        return *LEARNED_READERS[kind](readings, y, folds), np.isin(positions, y)
     user = fit_user_model(kind, readings, form, np.array(classes)[y], classes, folds, rng)
     known = np.isin(positions, match_classes(user[0].estimator.classes_, classes))
     return *Measurements.fit(readings, y, np.flatnonzero(known), folds, rng, user), known

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import is_regressor
 
 from evifuse.models.fusion import tuning
+from evifuse.models.fusion.sensor.readers import LEARNED_READERS
 from evifuse.models.fusion.sensor.user_model import class_name, match_classes
 from evifuse.runtime.arrays import Bools, Floats, Ints
 
@@ -38,10 +39,11 @@ def evidence_kind(
         named = len(suffixes) > 1 and set(suffixes) <= labels
         return _recognised(suffixes, readings, y, classes) if named else None
     if isinstance(chosen, str):
+        if chosen in LEARNED_READERS:
+            return chosen
         if chosen not in ("probabilities", "logits"):
-            raise ValueError(
-                f"evidence must be 'categorical', 'probabilities' or 'logits', not {chosen!r}"
-            )
+            kinds = ", ".join(map(repr, [*LEARNED_READERS, "probabilities"]))
+            raise ValueError(f"evidence must be {kinds} or 'logits', not {chosen!r}")
         if names is None and width != len(classes):
             raise ValueError(
                 f"it has {width} columns of {chosen} for {len(classes)} classes; "

@@ -4,8 +4,9 @@ A reader's `fit` gets the rows in which the sensor is present, and also returns 
 them. Its `read` takes those again in place of its own, so that they pass through the same steps.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +34,14 @@ class Readout(NamedTuple):
         values.clip(-reach, reach, out=features[:-1])
         features[-1] = 0
         return cls(np.asarray(logits, np.float32), health, features, health > BROKEN)
+
+
+class Reader(Protocol):
+    """One kind of sensor."""
+
+    def read(self, readings: Floats, sharpness: float, held_out: Floats | None = None) -> Readout:
+        """The class scores times `sharpness`, the health and the features of each row."""
+        ...
 
 
 @dataclass(frozen=True)
@@ -146,3 +155,9 @@ class Silent:
     def read(self, readings: Floats, sharpness: float, held_out: Floats | None = None) -> Readout:
         nothing = np.zeros((1, len(readings)))
         return Readout.of(nothing, nothing[0], nothing, 0)
+
+
+# The kinds that `evidence=` names and that learn their scores from (readings, y, folds).
+LEARNED_READERS: dict[str, Callable[[Floats, Ints, Folds], tuple[Reader, Floats]]] = {
+    "categorical": Categories.fit,
+}
