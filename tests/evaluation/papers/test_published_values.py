@@ -7,7 +7,7 @@ from evifuse import RDSRCClassifier
 from evifuse.evaluation.papers import (
     dset_pima,
     dset_vehicles,
-    inputs,
+    paper_data,
     rdsrc_accuracy,
     rdsrc_features,
     rdsrc_memberships,
@@ -17,15 +17,15 @@ from evifuse.evaluation.papers import (
 @pytest.fixture
 def dataset(request):
     def load(name):
-        if name not in inputs.FILES:
-            return inputs.load()[name]
-        return inputs.read(name, request.getfixturevalue("shared") / "data")
+        if name not in paper_data.FILES:
+            return paper_data.load()[name]
+        return paper_data.read(name, request.getfixturevalue("shared") / "data")
 
     return load
 
 
 def feature_tables(name, data):
-    return {table.name: table for table in rdsrc_features.run({**inputs.load(), name: data})}
+    return {table.name: table for table in rdsrc_features.run({**paper_data.load(), name: data})}
 
 
 @pytest.mark.parametrize("name", ["Iris", "Wine", "Breast Cancer"])
