@@ -19,8 +19,8 @@ import numpy as np
 import polars as pl
 
 from evifuse import FusionClassifier, save
-from evifuse.io.roles import labelled_dataset
-from evifuse.io.tables import read_table
+from evifuse.io.tables.read import read_table
+from evifuse.io.tables.roles import labelled_dataset
 from evifuse.network.table_log import table_log
 
 EVIFUSE = [sys.executable, "-m", "evifuse"]

@@ -36,7 +36,7 @@ def test_experts_on_standard_input():
 
 
 def test_text_is_read_without_the_libraries_of_other_formats():
-    code = "import sys, pathlib, evifuse.io.tables as t; t.read_table(pathlib.Path('-')); "
+    code = "import sys, pathlib, evifuse.io.tables.read as t; t.read_table(pathlib.Path('-')); "
     code += "print({'fastexcel', 'arff', 'pyarrow', 'pandas'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], input=b"a,b\n1,2\n") == b"set()\n"
 
@@ -52,7 +52,7 @@ def test_names_that_look_like_patterns_stay_as_typed(tmp_path):
 
 
 def test_a_folder_is_predicted_as_its_files_are(tmp_path):
-    runs, model = Path(__file__).parents[1] / "io" / "cases" / "runs", tmp_path / "model"
+    runs, model = Path(__file__).parents[1] / "io" / "tables" / "cases" / "runs", tmp_path / "model"
     assert "3 groups" in run("fit", runs, "--method", "rdsrc", "-o", model).stderr
     listed = run("predict", model, *sorted(runs.iterdir()), "--keep", "group").stdout
     assert run("predict", model, runs, "--keep", "group").stdout == listed

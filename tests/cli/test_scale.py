@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 import evifuse
 from evifuse.cli.app import app
-from evifuse.io import parquet, partitioned
+from evifuse.io.tables import parquet, partitioned
 from evifuse.prediction.predictor import Predictor
 from evifuse.runtime import cluster
 

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import evifuse
 from evifuse.cli.app import app
-from evifuse.io import parquet
+from evifuse.io.tables import parquet
 from evifuse.methods.baselines import BestSensor, SensorStacking
 
 QUICK = ["--method", "rdsrc", "--folds", 3]

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 import evifuse
-from evifuse.cli import cluster, options
+from evifuse.cli import cluster_options, options
 from evifuse.cli.console import notice, print_json, progress_bar
 from evifuse.methods.catalogue import DEFAULT_METHOD, FUSION_METHODS, fusion_method
 from evifuse.prediction.description import describe, glitch_notes
@@ -35,25 +35,25 @@ def fit(
     seed: options.Seed = 0,
     as_json: options.Json = False,
     key: options.Id = None,
-    workers: cluster.Workers = None,
-    scheduler: cluster.Scheduler = None,
+    workers: cluster_options.Workers = None,
+    scheduler: cluster_options.Scheduler = None,
     reading: options.ReadOptions = options.AUTOMATIC,
 ) -> None:
     """Fit a fusion method to a labelled table and save the model."""
     from evifuse.cli.fit_partitioned import fit_partitioned
     from evifuse.cli.reading import read_dataset
     from evifuse.evaluation.split import Split
-    from evifuse.io.formats import typed_name
-    from evifuse.io.output import check_destination
-    from evifuse.io.table import list_names
+    from evifuse.io.tables.formats import typed_name
+    from evifuse.io.tables.output import check_destination
+    from evifuse.io.tables.table import list_names
 
     chosen = fusion_method(method)
     if decision_level and chosen.name == DEFAULT_METHOD:  # The others are decision-level already.
         chosen = fusion_method("decision-level")
     check_destination(output, data)
     roles = label, group, sensors, ignore, categorical, missing
-    if cluster.is_partitioned(data, key, workers, scheduler):
-        with cluster.mapper(workers, scheduler) as run:
+    if cluster_options.is_partitioned(data, key, workers, scheduler):
+        with cluster_options.mapper(workers, scheduler) as run:
             model, summary, times = fit_partitioned(chosen, seed, run, data[0], *roles)
     else:
         dataset = read_dataset(data, *roles, reading, key)

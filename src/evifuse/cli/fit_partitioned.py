@@ -8,10 +8,10 @@ import numpy as np
 
 from evifuse.cli.console import notice, progress_bar
 from evifuse.cli.reading import parse_sensors
-from evifuse.io.parquet import partitions
-from evifuse.io.partitioned import PartitionedDataset, sample_table
-from evifuse.io.roles import labelled_dataset
-from evifuse.io.times import time_order
+from evifuse.io.tables.parquet import partitions
+from evifuse.io.tables.partitioned import PartitionedDataset, sample_table
+from evifuse.io.tables.roles import labelled_dataset
+from evifuse.io.tables.times import time_order
 from evifuse.methods.catalogue import Method
 from evifuse.models.learning import Incremental
 from evifuse.models.partitions import fit_partitions

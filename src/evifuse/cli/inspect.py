@@ -19,8 +19,8 @@ def inspect(model: options.Model, trust: options.Trust = "", as_json: options.Js
 
 
 def _show(description: dict[str, Any]) -> None:
-    from evifuse.io.missing import by_value, show
-    from evifuse.io.table import list_names
+    from evifuse.io.tables.missing import by_value, show
+    from evifuse.io.tables.table import list_names
 
     settings = ", ".join(f"{name}={value}" for name, value in description["settings"].items())
     stdout.print(f"Model: {description['model']}")

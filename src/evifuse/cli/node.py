@@ -48,7 +48,7 @@ def node(
     """Turn one sensor's readings into evidence, and publish it over MQTT."""
     import evifuse
     from evifuse.cli.reading import read_model
-    from evifuse.io.output import check_destination
+    from evifuse.io.tables.output import check_destination
     from evifuse.network.connection import Connection
     from evifuse.network.feed import Feed
     from evifuse.network.publisher import publish_all

@@ -1,14 +1,12 @@
 """Arguments that several commands share."""
 
-import functools
-import inspect
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
-from evifuse.io.read_options import ReadOptions as ReadOptions
+from evifuse.cli.option_groups import option_group
+from evifuse.io.tables.read_options import ReadOptions as ReadOptions
 
 _TABLE = "Delimited text, Excel, Parquet, JSON lines, ARFF, MATLAB or LIBSVM; - is standard input."
 Files = Annotated[
@@ -77,38 +75,38 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 AUTOMATIC = ReadOptions()
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
-_READING_FLAGS: dict[str, Any] = {
-    "separator": Annotated[
+
+
+def _read_options(
+    separator: Annotated[
         str | None, Option(metavar="CHAR", help="Between cells: a character, 'tab' or 'space'.")
-    ],
-    "decimal": Annotated[str | None, Option(metavar=".|,", help="The decimal mark.")],
-    "encoding": Annotated[str | None, Option(metavar="NAME", help="Such as cp1250 or shift-jis.")],
-    "header": Annotated[
+    ] = None,
+    decimal: Annotated[str | None, Option(metavar=".|,", help="The decimal mark.")] = None,
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="Such as cp1250 or shift-jis.")
+    ] = None,
+    header: Annotated[
         bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
-    ],
-    "skip": Annotated[int | None, Option(min=0, metavar="N", help="Lines above the table.")],
-    "footer": Annotated[int | None, Option(min=0, metavar="N", help="Lines below the table.")],
-    "sheet": Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")],
-    "skip_bad_rows": Annotated[
+    ] = None,
+    skip: Annotated[int | None, Option(min=0, metavar="N", help="Lines above the table.")] = None,
+    footer: Annotated[int | None, Option(min=0, metavar="N", help="Lines below the table.")] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
+    skip_bad_rows: Annotated[
         bool | None, Option("--skip-bad-rows", help="Skip torn rows, and say how many there were.")
-    ],
-}
+    ] = None,
+) -> ReadOptions:
+    separator = separator and _SEPARATOR_NAMES.get(separator, separator)
+    return ReadOptions(
+        separator=separator,
+        decimal=decimal,
+        encoding=encoding,
+        header=header,
+        skip=skip,
+        footer=footer,
+        sheet=sheet,
+        skip_bad_rows=skip_bad_rows,
+    )
 
 
-def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn a command's parameter ``reading: ReadOptions = AUTOMATIC`` into a flag per field."""
-
-    @functools.wraps(command)
-    def with_flags(**arguments: Any) -> None:
-        flags = {name: arguments.pop(name) for name in _READING_FLAGS}
-        flags["separator"] = _SEPARATOR_NAMES.get(flags["separator"], flags["separator"])
-        command(**arguments, reading=ReadOptions(**flags))
-
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
-    added = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=flag)
-        for name, flag in _READING_FLAGS.items()
-    ]
-    vars(with_flags)["__signature__"] = inspect.Signature([*own, *added])
-    with_flags.__annotations__ = {p.name: p.annotation for p in [*own, *added]}
-    return with_flags
+# Turns a command's parameter ``reading: ReadOptions = AUTOMATIC`` into a flag for each field.
+reads_tables = option_group("reading", _read_options)

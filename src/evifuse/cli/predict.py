@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
-from evifuse.cli import cluster, options
+from evifuse.cli import cluster_options, options
 from evifuse.cli.console import notice, progress_bar
 
 _MOST_NOTES = 20
@@ -40,16 +40,16 @@ def predict(
         float | None,
         Option(metavar="P", help="Leave rows undecided to keep to this error rate, such as 0.05."),
     ] = None,
-    workers: cluster.Workers = None,
-    scheduler: cluster.Scheduler = None,
+    workers: cluster_options.Workers = None,
+    scheduler: cluster_options.Scheduler = None,
     trust: options.Trust = "",
     as_json: options.Json = False,
     reading: options.ReadOptions = options.AUTOMATIC,
 ) -> None:
     """Classify each row of a table with a saved model."""
     from evifuse.cli.reading import read_model, read_table
-    from evifuse.io.output import check_destination, output_format, write_batches
-    from evifuse.io.parquet import partitions
+    from evifuse.io.tables.output import check_destination, output_format, write_batches
+    from evifuse.io.tables.parquet import partitions
     from evifuse.prediction import streaming
     from evifuse.prediction.predictor import Predictor
 
@@ -63,9 +63,11 @@ def predict(
     predictor = Predictor(
         read_model(model, trust), explain=explain, coverage=coverage, error_rate=error_rate
     )
-    shared_out = cluster.is_partitioned(data, key, workers, scheduler) and (workers or scheduler)
+    shared_out = cluster_options.is_partitioned(data, key, workers, scheduler) and (
+        workers or scheduler
+    )
     parts, keep, counts = partitions(data[0]) if shared_out else [], keep or [], Counter[str]()
-    with cluster.mapper(workers, scheduler) as run, progress_bar("Predicting") as progress:
+    with cluster_options.mapper(workers, scheduler) as run, progress_bar("Predicting") as progress:
         if parts:
             batches = streaming.predict_partitions(predictor, parts, keep, run)
         elif key is None and len(data) == 1:

@@ -8,10 +8,10 @@ from typing import Any
 import evifuse
 from evifuse.cli.console import notice
 from evifuse.io.dataset import Dataset
-from evifuse.io.joining import read_joined
-from evifuse.io.read_options import ReadOptions
-from evifuse.io.roles import labelled_dataset
-from evifuse.io.table import Table, name_key
+from evifuse.io.tables.joining import read_joined
+from evifuse.io.tables.read_options import ReadOptions
+from evifuse.io.tables.roles import labelled_dataset
+from evifuse.io.tables.table import Table, name_key
 
 
 def read_model(path: Path, trust: str) -> Any:

@@ -91,7 +91,7 @@ def log(
 
 
 def _check(output: Path, inputs: list[Path]) -> None:
-    from evifuse.io.output import check_destination
+    from evifuse.io.tables.output import check_destination
 
     if output != _STANDARD_STREAM:
         check_destination(output, inputs)

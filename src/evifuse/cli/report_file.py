@@ -19,7 +19,7 @@ Report = Annotated[
 def report_draft(path: Path | None, inputs: Iterable[Path]) -> Iterator[Path | None]:
     """Yield a file that becomes the report. A path that will not do is refused on entry."""
     from evifuse.io.atomic import replacing
-    from evifuse.io.output import check_destination
+    from evifuse.io.tables.output import check_destination
 
     if path is None:
         yield None

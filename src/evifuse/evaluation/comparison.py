@@ -17,7 +17,7 @@ from evifuse.evaluation.split import Split, fold_caveats
 from evifuse.evaluation.trials import Trial
 from evifuse.evaluation.verdict import Conclusion, judge
 from evifuse.io.dataset import Dataset
-from evifuse.io.table import list_names
+from evifuse.io.tables.table import list_names
 from evifuse.methods.catalogue import FUSION_METHODS, METHODS, Method, fusion_method
 from evifuse.models.faults import FAULTS
 from evifuse.models.folds import outer_folds

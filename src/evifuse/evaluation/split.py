@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 
 from evifuse.io.dataset import Dataset
-from evifuse.io.table import list_names
+from evifuse.io.tables.table import list_names
 from evifuse.models.folds import in_one_run
 from evifuse.runtime.arrays import Ints
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from evifuse.belief import Frame, Mass
-from evifuse.io.streams import as_text, opened, source_name
-from evifuse.io.table import Table, list_names, name_key, placeholder_name
-from evifuse.io.tables import ReadOptions, read_stream
+from evifuse.io.tables.read import ReadOptions, read_stream
+from evifuse.io.tables.streams import as_text, opened, source_name
+from evifuse.io.tables.table import Table, list_names, name_key, placeholder_name
 
 WHOLE_FRAME, EMPTY_SET = "*", "{}"
 _SHAPE = '{"frame": ["a", "b"], "experts": {"first": {"a": 0.7, "a|b": 0.3}, ...}}'

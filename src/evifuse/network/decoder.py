@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from evifuse.belief.layout import Layout
-from evifuse.io.cells import MISSING_MARKS
+from evifuse.io.tables.cells import MISSING_MARKS
 from evifuse.models import text
 from evifuse.models.part import SensorPart
 from evifuse.network.messages import Message, RefusalError, Value

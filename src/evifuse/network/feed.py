@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evifuse.io.table import Table, TableError, list_names
-from evifuse.io.tables import read_stream
+from evifuse.io.tables.read import read_stream
+from evifuse.io.tables.table import Table, TableError, list_names
 from evifuse.network.log_replay import line_batches
 from evifuse.network.messages import LONGEST_NAME, RefusalError, parse, seconds
 from evifuse.network.sensor_node import Node

@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from evifuse.io.roles import readings_for
-from evifuse.io.table import Table, TableError
+from evifuse.io.tables.roles import readings_for
+from evifuse.io.tables.table import Table, TableError
 from evifuse.models import text
 from evifuse.models.base import SensorClassifier
 from evifuse.models.part import SensorPart

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import polars as pl
 
-from evifuse.io.formats import typed_name
-from evifuse.io.parquet import Partition, is_parquet
-from evifuse.io.roles import numeric_columns, readings_for, select_columns
-from evifuse.io.table import Table, name_key
-from evifuse.io.tables import ReadOptions, read_batches
+from evifuse.io.tables.formats import typed_name
+from evifuse.io.tables.parquet import Partition, is_parquet
+from evifuse.io.tables.read import ReadOptions, read_batches
+from evifuse.io.tables.roles import numeric_columns, readings_for, select_columns
+from evifuse.io.tables.table import Table, name_key
 from evifuse.prediction.predictor import Predictor
 from evifuse.runtime.cluster import Mapper
 from evifuse.runtime.pipeline import ahead

@@ -10,8 +10,8 @@ from sklearn.datasets import load_iris, load_wine
 
 from evifuse.datasets import make_air_targets
 from evifuse.evaluation.papers.experiment import PaperData
-from evifuse.io.roles import labelled_dataset
-from evifuse.io.tables import read_table
+from evifuse.io.tables.read import read_table
+from evifuse.io.tables.roles import labelled_dataset
 from evifuse.models.sensors import resolve_sensors
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from evifuse.io.model_files import archive, foreign
-from evifuse.io.model_files.codec import decode, encode
+from evifuse.io.model_files.encoding import decode, encode
 from evifuse.io.model_files.migrations import FORMAT_VERSION, migrate
 from evifuse.io.model_files.migrations.wrapped_1 import moved
 from evifuse.io.model_files.schema import ESTIMATORS, estimator_tag
