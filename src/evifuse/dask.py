@@ -9,7 +9,7 @@ import numpy as np
 from evifuse.models.partitions import Model, fit_partitions
 from evifuse.prediction.predictor import Predictor
 from evifuse.runtime.extras import import_extra
-from evifuse.runtime.settings import with_settings
+from evifuse.runtime.threads import with_settings
 
 _dask = import_extra("dask", "dask", "evifuse.dask")
 

@@ -1,4 +1,4 @@
-"""The kernels that check masses as they read them, at every awkward size, against plain NumPy."""
+"""Validation and the operations with no copy, at every awkward size, against plain NumPy."""
 
 import re
 

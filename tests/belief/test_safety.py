@@ -1,4 +1,4 @@
-"""The kernels and their memory under threads, fork and a read-only install."""
+"""The kernels under threads, fork and a read-only install."""
 
 import os
 import shutil
@@ -12,7 +12,6 @@ import pytest
 
 import evifuse
 from evifuse.belief import Frame, Mass, combine
-from evifuse.belief.arrays import memory
 
 FRAME = Frame(range(3))
 FUSE = """
@@ -87,21 +86,3 @@ def test_neither_the_callers_array_nor_a_later_mass_changes_a_view():
     later = [Mass.from_singletons(FRAME, array) for _ in range(40)]
     assert (view == 0.25).all()
     assert not any(np.shares_memory(view, mass.values) for mass in later)
-
-
-def test_dropped_memory_is_used_again_up_to_a_limit(monkeypatch):
-    monkeypatch.setattr(memory, "_spare", type(memory._spare)())
-    monkeypatch.setattr(memory, "MAX_SPARE_BYTES", 2**22)
-    memory.recycled(2**17).fill(7)
-    assert (memory.recycled(2**17) == 7).all()
-    held = [memory.recycled(2**17) for _ in range(9)]
-    held.clear()
-    assert 2**21 < sum(each.nbytes for each in memory._spare) <= 2**22
-
-
-def test_memory_in_use_is_not_handed_out_at_exit():
-    script = """
-import atexit
-atexit.register(lambda: print(np.shares_memory(kept, fuse())))
-"""
-    assert run(script + FUSE + "kept = fuse()", EVIFUSE_THREADS="1") == ["False"]

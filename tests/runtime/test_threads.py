@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -5,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from evifuse.runtime.threads import run_blocks, run_each, single_threaded_blas, thread_count
+from evifuse.runtime.threads import ahead, run_blocks, run_each, single_threaded_blas, thread_count
 
 
 def test_blocks_cover_the_rows_in_order_even_when_nested():
@@ -66,3 +67,59 @@ def test_overlapping_limits_leave_blas_as_it_was():
         assert limits() == {1}
         second.__exit__(None, None, None)
         assert limits() == before
+
+
+def test_items_keep_their_order_and_only_one_is_made_early():
+    made = []
+
+    def items():
+        for number in range(50):
+            made.append(number)
+            yield number
+        raise ValueError("bad row")
+
+    stream = ahead(ahead(items()))
+    for number in range(50):
+        assert next(stream) == number
+        assert len(made) <= number + 3
+    with pytest.raises(ValueError, match="bad row"):
+        next(stream)
+
+
+@pytest.mark.parametrize(
+    ("own", "openmp", "expected"),
+    [("", "", 6), ("", "2", 2), ("", "3,1", 3), ("", "64", 6), ("", "0", 6), ("8", "1", 8)],
+)
+def test_the_limits_on_threads(own, openmp, expected, monkeypatch):
+    monkeypatch.setattr("evifuse.runtime.threads._cores", lambda: 6)
+    monkeypatch.setenv("EVIFUSE_THREADS", own)
+    monkeypatch.setenv("OMP_NUM_THREADS", openmp)
+    assert thread_count() == expected
+
+
+def test_joblibs_workers_share_the_cores():
+    script = (
+        "import joblib; from evifuse.runtime.threads import thread_count\n"
+        "print(*joblib.Parallel(2)([joblib.delayed(thread_count)()]), joblib.cpu_count())"
+    )
+    free = {name: value for name, value in os.environ.items() if not name.endswith("_THREADS")}
+    output = subprocess.check_output([sys.executable, "-c", script], env=free, timeout=60)
+    each, cores = map(int, output.split())
+    assert each == max(cores // 2, 1)
+
+
+def test_interrupts_never_leave_the_pool_owned():
+    script = """
+import random, signal
+from evifuse.runtime.threads import pool
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for _ in range(2000):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 1e-4))
+        while True:
+            pool.own(abs, 0)
+    except KeyboardInterrupt:
+        pass
+print(pool.own(str, "free"))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], timeout=60).strip() == b"free"

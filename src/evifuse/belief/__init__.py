@@ -1,7 +1,7 @@
 """Belief functions: frames, masses, rules, corrections, measures and decisions."""
 
 from evifuse.belief import one_pass
-from evifuse.belief.conditioning import condition, decombine
+from evifuse.belief.combination import combine, condition, conflict, decombine, jousselme, support
 from evifuse.belief.decisions.acts import decide, expected_costs, interval_dominance
 from evifuse.belief.decisions.measures import deng_entropy, nonspecificity, strife
 from evifuse.belief.decisions.probabilities import dsmp, plausibility_transform
@@ -15,7 +15,6 @@ from evifuse.belief.decisions.scoring import (
 )
 from evifuse.belief.errors import TooLargeError, TotalConflictError
 from evifuse.belief.frame import Frame
-from evifuse.belief.fusion import combine, conflict, jousselme, support
 from evifuse.belief.mass import Mass
 from evifuse.belief.rules.registry import RULES
 

@@ -1,19 +1,15 @@
 """Learning that the truth lies in a set, and taking a source back out of a combination."""
 
 from functools import lru_cache
-from typing import Literal
 
 import numpy as np
 
-from evifuse.belief.arrays.batch import batch_shape
-from evifuse.belief.container import common_frame, require_mass
+from evifuse.belief.broadcasting import batch_shape
+from evifuse.belief.container import MassContainer, common_frame
+from evifuse.belief.engines.lattice import lattice_of
+from evifuse.belief.engines.sources import Sources, masses_on, normalised_result, without_empty
 from evifuse.belief.errors import TotalConflictError, name_rows
 from evifuse.belief.layout import Layout
-from evifuse.belief.mass import Mass
-from evifuse.belief.rules.domain import masses_on
-from evifuse.belief.rules.lattice import lattice_of
-from evifuse.belief.rules.products import normalised, without_empty
-from evifuse.belief.rules.sources import Sources
 from evifuse.belief.transfers import Regrouping, plan_regrouping, regroup
 from evifuse.runtime.arrays import Floats
 from evifuse.runtime.options import check_choice
@@ -23,29 +19,9 @@ _ROUNDING = 1e-8
 
 
 def condition(
-    mass: Mass,
-    classes: object,
-    *,
-    normalise: bool = True,
-    on_conflict: Literal["raise", "ignorance"] = "raise",
-) -> Mass:
-    """Given that the truth is among `classes`, B, move each m(A) to A & B.
-
-    Parameters
-    ----------
-    mass : Mass
-    classes : label or collection of labels
-    normalise : bool
-        Whether to divide by Pl(B), as Dempster's rule does, or leave the rest on the empty set.
-    on_conflict : {"raise", "ignorance"}
-        What becomes of a row in which Pl(B) is 0, when normalising.
-
-    Returns
-    -------
-    Mass
-        With the shape of `mass`.
-    """
-    require_mass(mass)
+    mass: MassContainer, classes: object, *, normalise: bool = True, on_conflict: str = "raise"
+) -> tuple[Layout, Floats]:
+    """Move each m(A) to A & B, where B is `classes`."""
     check_choice("on_conflict", on_conflict, ("raise", "ignorance"))
     within = mass.frame.encode(classes)
     frame, plan = mass.frame, _conditioning(mass.layout, within, bool(normalise))
@@ -59,7 +35,7 @@ def condition(
                 f"{frame.decode(within)}; discount it, or pass on_conflict='ignorance'"
             )
         table[conflicting] = np.arange(layout.size) == layout.size - 1
-    return Mass(frame, layout, values)
+    return layout, values
 
 
 @lru_cache(maxsize=4)
@@ -67,23 +43,8 @@ def _conditioning(layout: Layout, within: int, normalise: bool) -> Regrouping:
     return plan_regrouping(layout.classes, layout.masks & within, normalise=normalise)
 
 
-def decombine(mass: Mass, other: Mass, rule: str = "dempster") -> Mass:
-    """Return the mass that, combined with `other` under `rule`, gives `mass`.
-
-    Its commonalities are q / q_other; under the disjunctive rule, its implicabilities b / b_other.
-
-    Parameters
-    ----------
-    mass, other : Mass
-        Their batch shapes broadcast. `other` needs mass on the whole frame or, under the
-        disjunctive rule, on the empty set; otherwise the answer is not unique.
-    rule : {"dempster", "conjunctive", "disjunctive"}
-
-    Raises
-    ------
-    ValueError
-        Naming the rows in which `other` is not part of `mass`, so that a mass would be negative.
-    """
+def decombine(mass: MassContainer, other: MassContainer, rule: str) -> tuple[Layout, Floats]:
+    """Divide the commonalities or, under the disjunctive rule, the implicabilities."""
     check_choice("rule", rule, ("dempster", "conjunctive", "disjunctive"))
     common_frame([mass, other])
     shape, dual = batch_shape(mass.shape, other.shape), rule == "disjunctive"
@@ -113,5 +74,5 @@ def decombine(mass: Mass, other: Mass, rule: str = "dempster") -> Mass:
         )
     if rule == "dempster":
         layout, values = without_empty(layout, values)
-    values = normalised(layout, values).values
-    return Mass(mass.frame, layout, values.T.reshape(*shape, layout.size))
+    values = normalised_result(layout, values).values
+    return layout, values.T.reshape(*shape, layout.size)

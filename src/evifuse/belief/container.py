@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from evifuse.belief.arrays.batch import batch_shape
-from evifuse.belief.arrays.rows import check_size
+from evifuse.belief.broadcasting import batch_shape
+from evifuse.belief.cost import check_size
 from evifuse.belief.frame import Frame
 from evifuse.belief.layout import Layout, union
 from evifuse.runtime.arrays import Floats

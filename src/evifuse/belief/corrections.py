@@ -6,42 +6,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evifuse.belief.arrays.batch import batch_shape, spread
-from evifuse.belief.arrays.memory import recycled
-from evifuse.belief.arrays.rows import by_rows, checked_shares, require
+from evifuse.belief._kernels import mass_kernels
+from evifuse.belief.broadcasting import batch_shape, by_rows, spread
 from evifuse.belief.container import MassContainer
-from evifuse.belief.errors import TotalConflictError
-from evifuse.belief.kernels import mixtures
-from evifuse.belief.kernels.tiles import TABLE_OUT, kernel_for, reads
+from evifuse.belief.errors import TotalConflictError, require
 from evifuse.belief.layout import Layout
 from evifuse.belief.transfers import Change, transfer
+from evifuse.belief.validation import checked_shares
 from evifuse.runtime.arrays import Floats
 
 ByContext = ArrayLike | Mapping[Any, ArrayLike]
 ALL_EMPTY = "total conflict{}: all the mass is on the empty set"
-_MANY_VALUES = 2**12
 
 
 def discount(values: Floats, reliability: ArrayLike) -> Floats:
     """Scale every mass, and give the frame what is left."""
-    if values.size >= _MANY_VALUES and values.flags.c_contiguous:
-        return discount_rows(values, reliability)[0]
     share = checked_shares(reliability, "reliability")[..., None]
     batch_shape(values.shape[:-1], share.shape[:-1])
     discounted = values * share  # Keeps the memory order.
     discounted[..., -1:] += 1 - share
     return discounted
-
-
-def discount_rows(values: Floats, reliability: ArrayLike) -> tuple[Floats, int]:
-    """`discount` on all threads. Also tells whether the masses are in doubt."""
-    share = checked_shares(reliability, "reliability")
-    shape, columns = batch_shape(values.shape[:-1], share.shape), values.shape[-1]
-    table = np.ascontiguousarray(spread(values, (*shape, columns))).reshape(-1, columns)
-    out = recycled(*table.shape)
-    kept = spread(share, shape).reshape(-1)
-    doubts = mixtures.discount.run(*table.shape, table, kept, out)
-    return out.reshape(*shape, columns), doubts
 
 
 def reinforce(values: Floats, amount: ArrayLike) -> Floats:
@@ -50,7 +34,7 @@ def reinforce(values: Floats, amount: ArrayLike) -> Floats:
     shape = batch_shape(values.shape[:-1], share.shape[:-1])
     columns = values.shape[-1:]
     values, share = spread(values, (*shape, *columns)), spread(share, (*shape, 1))
-    return by_rows(_reinforce, values, share, each=columns)
+    return by_rows(mass_kernels.reinforce, values, share, each=columns)
 
 
 def contextual(mass: MassContainer, shares: ByContext, change: Change) -> tuple[Layout, Floats]:
@@ -72,31 +56,6 @@ def normalised(layout: Layout, values: Floats) -> Floats:
     """Clear the empty set, and scale the other masses to sum to 1."""
     if layout.masks[0] != 0 or not values[..., 0].any():
         return values
-    scaled = by_rows(_normalise, values, each=(layout.size,))
+    scaled = by_rows(mass_kernels.clear_empty, values, each=(layout.size,))
     require(scaled[..., 0] == 0, ALL_EMPTY, TotalConflictError)
     return scaled
-
-
-@kernel_for(reads(2), reads(2), TABLE_OUT)
-def _reinforce(values: Floats, share: Floats, out: Floats) -> None:
-    last = out.shape[1] - 1
-    for row in range(len(out)):
-        committed = 0.0
-        for column in range(last):
-            committed += values[row, column]
-        moved = share[row, 0] * values[row, last] if committed > 1e-300 else 0.0
-        scale = 1 + moved / committed if moved else 1.0
-        for column in range(last):
-            out[row, column] = scale * values[row, column]
-        out[row, last] = max(values[row, last] - moved, 0.0)
-
-
-@kernel_for(reads(2), TABLE_OUT)
-def _normalise(values: Floats, out: Floats) -> None:
-    for row in range(len(out)):
-        total = 0.0
-        for column in range(1, out.shape[1]):
-            total += values[row, column]
-        out[row, 0] = total == 0
-        for column in range(1, out.shape[1]):
-            out[row, column] = values[row, column] / total

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evifuse.runtime.arrays import Ints
+from evifuse.runtime.arrays import Bools, Ints
 
 _ROWS_NAMED = 5
 
@@ -23,3 +23,9 @@ def name_rows(rows: Ints, shape: tuple[int, ...]) -> str:
     names = ", ".join(str(place[0] if len(shape) == 1 else tuple(place)) for place in places)
     more = f" and {len(rows) - _ROWS_NAMED:,} more" if len(rows) > _ROWS_NAMED else ""
     return f" in row{'s' if len(rows) > 1 else ''} {names}{more}"
+
+
+def require(valid: Bools | np.bool_, problem: str, error: type[ValueError] = ValueError) -> None:
+    """Raise unless every row is valid. The rows at fault are named at the `{}` of `problem`."""
+    if not valid.all():
+        raise error(problem.format(name_rows(np.flatnonzero(~valid), valid.shape)))

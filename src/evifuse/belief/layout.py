@@ -70,6 +70,11 @@ class Layout:
         return np.frombuffer(joined, np.uint8).reshape(-1, length)
 
     @property
+    def is_simple(self) -> bool:
+        """Whether the closed forms for several single classes and the frame apply."""
+        return self.kind == "singletons" and self.classes > 1
+
+    @property
     def members(self) -> Bools:
         """Whether each set holds each class, shape (size, classes)."""
         return np.unpackbits(self.packed, 1, self.classes, "little").view(np.bool_)
@@ -89,6 +94,12 @@ def mask_array(masks: Sequence[int], classes: int) -> NDArray[Any]:
 def singletons(classes: int) -> Layout:
     """Each class alone, then the whole frame."""
     return Layout("singletons", classes, [*(1 << i for i in range(classes)), (1 << classes) - 1])
+
+
+@cache
+def with_empty(classes: int) -> Layout:
+    """The empty set, each class alone, then the whole frame."""
+    return covering(classes, [0, *singletons(classes).masks.tolist()])
 
 
 @cache

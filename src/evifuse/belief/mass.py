@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evifuse.belief import corrections
-from evifuse.belief.arrays.batch import batch_shape, spread
-from evifuse.belief.arrays.rows import check_size, checked_shares, with_columns
-from evifuse.belief.arrays.validation import checked_copies, checked_masses
+from evifuse.belief import conditioning, corrections, sums
+from evifuse.belief.broadcasting import batch_shape, spread
 from evifuse.belief.container import MassContainer
-from evifuse.belief.decisions import by_class
+from evifuse.belief.cost import check_size
 from evifuse.belief.errors import TotalConflictError, name_rows
 from evifuse.belief.forms import constructors, display, records, set_functions, vocabularies
 from evifuse.belief.frame import Frame
 from evifuse.belief.layout import dense, singletons
 from evifuse.belief.rules.dempster import power
+from evifuse.belief.validation import checked_copies, checked_masses, checked_shares, with_columns
 from evifuse.runtime.arrays import Bools, Floats
 
 
@@ -194,18 +193,18 @@ class Mass(MassContainer):
 
     def class_beliefs(self) -> Floats:
         """The belief in each class, shape (..., n_classes)."""
-        return by_class.class_beliefs(self.layout, self.values)
+        return sums.class_beliefs(self.layout, self.values)
 
     def class_plausibilities(self) -> Floats:
         """The plausibility of each class, shape (..., n_classes)."""
-        return by_class.class_plausibilities(self.layout, self.values)
+        return sums.class_plausibilities(self.layout, self.values)
 
     def pignistic(self) -> Floats:
         """Probabilities for a decision, shape (..., n_classes).
 
         BetP(x) is the sum of m(A) / |A| over the sets A that hold x, divided by 1 - m({}).
         """
-        return by_class.pignistic(self.layout, self.values)
+        return sums.pignistic(self.layout, self.values)
 
     def normalise(self) -> "Mass":
         """Clear the empty set, and scale the other masses to sum to 1."""
@@ -251,15 +250,11 @@ class Mass(MassContainer):
 
     def condition(self, classes: object, **options: Any) -> "Mass":
         """Learn that the truth is among `classes`. The options are those of `condition`."""
-        from evifuse.belief.conditioning import condition  # It builds on this module.
-
-        return condition(self, classes, **options)
+        return Mass(self.frame, *conditioning.condition(self, classes, **options))
 
     def decombine(self, other: "Mass", rule: str = "dempster") -> "Mass":
         """Take `other` back out of this combination; see `decombine`."""
-        from evifuse.belief.conditioning import decombine
-
-        return decombine(self, other, rule)
+        return Mass(self.frame, *conditioning.decombine(self, other, rule))
 
     def self_combine(self, copies: ArrayLike) -> "Mass":
         """Combine `copies` copies of this mass by Dempster's rule; 0 copies give ignorance.
@@ -283,4 +278,4 @@ class Mass(MassContainer):
         return display.text(self)
 
     def _repr_html_(self) -> str:
-        return display.html(self)
+        return display.html(self, [self.mass, self.belief, self.plausibility])

@@ -15,7 +15,7 @@ from evifuse.io.tables.roles import numeric_columns, readings_for, select_column
 from evifuse.io.tables.table import Table, name_key
 from evifuse.prediction.predictor import Predictor
 from evifuse.runtime.cluster import Mapper
-from evifuse.runtime.pipeline import ahead
+from evifuse.runtime.threads import ahead
 
 _JOINED_ROWS = 100_000
 

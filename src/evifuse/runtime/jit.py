@@ -3,12 +3,13 @@
 import logging
 import os
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
-from numba.core.compiler_lock import global_compiler_lock
 
 from evifuse.runtime.kernel_cache import add_key, remove_stale
 
@@ -45,13 +46,39 @@ class _Compilation(event.Listener):  # type: ignore[misc]
         pass
 
 
+class _ForkGuard(event.Listener):  # type: ignore[misc]
+    """Makes a fork wait while another thread has the compiler's lock, or the child never could."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._changed, self._holders = threading.Condition(), list[int]()
+
+    def on_start(self, _: Any) -> None:
+        with self._changed:
+            self._holders.append(threading.get_ident())
+
+    def on_end(self, _: Any) -> None:
+        with self._changed:
+            if threading.get_ident() in self._holders:  # It may have begun before this import.
+                self._holders.remove(threading.get_ident())
+            self._changed.notify_all()
+
+    def hold(self) -> None:
+        self._changed.acquire()
+        self._changed.wait_for(lambda: not self._holders or threading.get_ident() in self._holders)
+
+    def release(self) -> None:
+        self._changed.release()
+
+
 event.register("numba:compile", _Compilation())
 if hasattr(os, "register_at_fork"):
-    # A fork waits for another thread to compile or load a kernel, or the child never could.
+    _guard = _ForkGuard()
+    event.register("numba:compiler_lock", _guard)
     os.register_at_fork(
-        before=global_compiler_lock.acquire,
-        after_in_parent=global_compiler_lock.release,
-        after_in_child=global_compiler_lock.release,
+        before=_guard.hold, after_in_parent=_guard.release, after_in_child=_guard.reset
     )
 
 
@@ -72,6 +99,8 @@ def ordered_kernel(function: Function) -> Function:
 
 
 def _cached(function: Function, options: dict[str, Any]) -> Function:
+    if numba.config.DISABLE_JIT:  # Compiled code divides by zero in silence.
+        return np.errstate(all="ignore")(function)
     add_key(function)
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
@@ -82,8 +111,9 @@ def _cached(function: Function, options: dict[str, Any]) -> Function:
 def compiled(function: Callable[..., Any], signature: Any) -> Any:
     """Compile a kernel now, and for one signature only: Numba would for each memory order."""
     dispatcher: Any = kernel(function)
-    dispatcher.compile(signature)
-    dispatcher.disable_compile()
+    if not numba.config.DISABLE_JIT:
+        dispatcher.compile(signature)
+        dispatcher.disable_compile()
     return dispatcher
 
 

@@ -1,7 +1,7 @@
-"""Tie each cached kernel to all the source that it can reach.
+"""Tie each cached kernel to all the code that it can reach.
 
 Numba notices a change only in a kernel's own file, though it builds in the functions and constants
-of others. It names its files after the function, so the name is given a key of that source.
+of others. It names its files after the function, so the name is given a key of that code.
 """
 
 import re
@@ -31,16 +31,16 @@ def _module(package: str, file_name: str) -> str:
 
 
 # Read now, or a process that outlives an upgrade would store its old code under the new key.
-_SOURCES = dict(_read(files("evifuse"), "evifuse"))
+_CODE = dict(_read(files("evifuse"), "evifuse"))
 
 
 @cache
 def imports_of(module: str) -> frozenset[str]:
     """The package's modules from which this one takes names."""
     found = set()
-    for parent, names, whole in _IMPORT.findall("\n" + _SOURCES.get(module, b"").decode()):
+    for parent, names, whole in _IMPORT.findall("\n" + _CODE.get(module, b"").decode()):
         children = (f"{parent}.{name}" for name in re.findall(r"\w+", names))
-        found |= {whole} if whole else {name if name in _SOURCES else parent for name in children}
+        found |= {whole} if whole else {name if name in _CODE else parent for name in children}
     return frozenset(found)
 
 
@@ -56,7 +56,7 @@ def _key(module: str) -> str:
 
 @cache
 def _digest(module: str) -> bytes:
-    return sha256(_SOURCES.get(module, b"")).digest()
+    return sha256(_CODE.get(module, b"")).digest()
 
 
 def add_key(function: Callable[..., Any]) -> None:
@@ -67,7 +67,7 @@ def add_key(function: Callable[..., Any]) -> None:
 
 @cache
 def remove_stale(folder: str, package: str) -> None:
-    """Delete the kernels of other source from the folder in which Numba caches `package`."""
+    """Delete the kernels of other code from the folder in which Numba caches `package`."""
     for path in Path(folder).glob("*.nb[ic]"):
         if _key(_module(package, path.name)) not in path.name:
             with suppress(OSError):  # Another process may have been first, or have it open.

@@ -3,35 +3,42 @@
 import os
 import sys
 import threading
-from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any, TypeVar
 
-from evifuse.runtime.settings import with_settings
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 def thread_count() -> int:
-    """`EVIFUSE_THREADS` if set, or else the number of cores that this process may use."""
+    """`EVIFUSE_THREADS` if set, or else the cores that this process may use.
+
+    Those are limited by its affinity, a container's quota and `OMP_NUM_THREADS`, which is also how
+    joblib tells each worker process its share.
+    """
     if limit := os.environ.get("EVIFUSE_THREADS"):
         if not limit.isdecimal() or int(limit) < 1:
             raise ValueError(f"EVIFUSE_THREADS must be a whole number from 1, not {limit!r}")
         return int(limit)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    # OpenMP takes a list, with a number for each level of nesting, and ignores nonsense.
+    share = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(int(share), _cores()) if share.isdecimal() and int(share) else _cores()
+
+
+@cache
+def _cores() -> int:
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 class _Pool:
     """The helper threads, which work for one call at a time."""
 
     def __init__(self) -> None:
-        self.stand_by = array("q", [0])  # Whether they may wait on for `team`'s jobs.
         self.forget_threads()
 
     def forget_threads(self) -> None:
@@ -81,7 +88,6 @@ def _share(work: Callable[[Item], Result], items: Sequence[Item], threads: int) 
         finally:
             queue.clear()  # After an error or an interrupt, the other threads stop too.
 
-    pool.stand_by[0] = 0
     helpers = pool.start([with_settings(drain)] * (threads - 1))
     try:
         drain()
@@ -96,6 +102,35 @@ def run_blocks(work: Callable[[slice], Result], rows: int, block: int) -> list[R
     if rows <= block:
         return [work(slice(0, rows))]
     return run_each(work, [slice(at, min(at + block, rows)) for at in range(0, rows, block)])
+
+
+def ahead(items: Iterable[Item]) -> Iterator[Item]:
+    """Yield the items, making the next on another thread while the caller uses this one.
+
+    One item ahead is enough to overlap two stages, and it bounds memory. No item may be None.
+    """
+    rest = iter(items)
+    with ThreadPoolExecutor(1, thread_name_prefix="evifuse-ahead") as thread:
+        coming = thread.submit(next, rest, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, rest, None)
+            yield item
+
+
+def with_settings(work: Callable[..., Result]) -> Callable[..., Result]:
+    """`work`, under this thread's `sklearn.set_config` wherever it runs."""
+    if "sklearn" not in sys.modules:  # Then nothing was set, and importing it is slow.
+        return work
+    from sklearn import get_config
+
+    return partial(_run_configured, get_config(), work)
+
+
+def _run_configured(config: dict[str, Any], work: Callable[..., Result], *arguments: Any) -> Result:
+    from sklearn import config_context
+
+    with config_context(**config):
+        return work(*arguments)
 
 
 @contextmanager
@@ -122,8 +157,12 @@ def single_threaded_blas() -> Iterator[None]:
 
 
 def _set_threads(blas: Any, threads: int) -> None:
-    # From version 3.8, threadpoolctl's public method ignores all threads but the first to call it.
-    getattr(blas, "_real_set_num_threads", blas.set_num_threads)(threads)
+    from threadpoolctl import OpenBLASController
+
+    # OpenBLAS heeds only the thread that controls it, and the last to go may not be the first.
+    OpenBLASController.clear_controlling_thread(force=True)
+    blas.set_num_threads(threads)
+    OpenBLASController.clear_controlling_thread()
 
 
 def _pop_all(queue: list[Item]) -> Iterator[Item]:

@@ -8,27 +8,23 @@ from numbers import Real
 from typing import Literal, get_args
 
 import numpy as np
-from numba import types
 from numpy.typing import ArrayLike
 
-from evifuse.belief.arrays.memory import recycled
-from evifuse.belief.arrays.rows import by_rows, check_size, flagged_by_rows, require, weighted_sums
-from evifuse.belief.arrays.validation import as_floats
+from evifuse.belief import sums
+from evifuse.belief._kernels import decision_kernels
+from evifuse.belief.broadcasting import by_rows, flagged_by_rows, weighted_sums
 from evifuse.belief.container import require_mass
 from evifuse.belief.corrections import ALL_EMPTY, normalised
-from evifuse.belief.decisions import by_class
-from evifuse.belief.errors import TooLargeError, TotalConflictError
-from evifuse.belief.kernels.products import is_narrow, multiply
-from evifuse.belief.kernels.tiles import TABLE, TABLE_OUT, kernel_for, reads, writes
+from evifuse.belief.cost import affordable, check_size, too_large
+from evifuse.belief.errors import TotalConflictError, require
 from evifuse.belief.layout import Layout
 from evifuse.belief.mass import Mass
+from evifuse.belief.validation import as_floats
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.options import check_choice
-from evifuse.runtime.team import row_kernel
 
 Criterion = Literal["pignistic", "plausibility", "maximin", "maximax", "hurwicz"]
 _ROUNDING = 1e-12
-_MAX_COMPARISONS = 2**32
 
 
 def decide(
@@ -57,23 +53,20 @@ def decide(
         raise ValueError(f"pessimism must be a number from 0 to 1; got {pessimism!r}")
     layout, values = mass.layout, mass.values
     if costs is None and layout.kind == "singletons":  # The frame favours no class.
-        return by_rows(_first_largest, values[..., :-1], dtype=np.int64, whole=True)
+        return by_rows(decision_kernels.first_largest, values[..., :-1], dtype=np.int64)
     weight = {"maximin": 1.0, "maximax": 0.0}.get(criterion, pessimism)
     if costs is None or criterion in ("pignistic", "plausibility"):
         by_act = _merits(layout, values, criterion, weight)
         if costs is not None:
             by_act = weighted_sums(by_act, -_checked_costs(costs, layout))
-        return by_rows(_first_largest, by_act, dtype=np.int64, whole=True)
+        return by_rows(decision_kernels.first_largest, by_act, dtype=np.int64)
     least, most = _extremes(layout, _checked_costs(costs, layout))
     gains = -(weight * most + (1 - weight) * least)
 
     def work(block: Floats, out: Ints) -> int:
-        expected = recycled(len(block), gains.shape[1])
-        multiply(block, gains, expected)
-        return _first_largest(expected, out)
+        return decision_kernels.first_largest(block @ gains, out)
 
-    whole = is_narrow(gains) and gains.shape[1] < layout.size
-    choices, blank = flagged_by_rows(work, values, dtype=np.int64, whole=whole)
+    choices, blank = flagged_by_rows(work, values, dtype=np.int64)
     if blank and layout.masks[0] == 0:
         require(values[..., 1:].any(axis=-1), ALL_EMPTY, TotalConflictError)
     return choices
@@ -104,32 +97,30 @@ def interval_dominance(mass: Mass, costs: ArrayLike | None = None) -> Bools:
     if costs is None:
 
         def work(block: Floats, out: Bools) -> None:
-            best = by_class.class_plausibilities(layout, block)
-            _undominated(by_class.class_beliefs(layout, block), best, _ROUNDING, out)
+            best = sums.class_plausibilities(layout, block)
+            decision_kernels.undominated(sums.class_beliefs(layout, block), best, _ROUNDING, out)
 
         return by_rows(work, values, each=(layout.classes,), dtype=np.bool_)
     best, worst = (-table for table in _extremes(layout, _checked_costs(costs, layout)))
     return by_rows(
-        lambda block, out: _undominated(block @ worst, block @ best, _ROUNDING, out),
+        lambda block, out: decision_kernels.undominated(
+            block @ worst, block @ best, _ROUNDING, out
+        ),
         values,
         each=best.shape[1:],
         dtype=np.bool_,
     )
 
 
-def _first_largest(gains: Floats, out: Ints) -> int:
-    return _largest.run(len(out), 2 * gains.shape[1], gains, out)
-
-
 def _merits(layout: Layout, values: Floats, criterion: Criterion, pessimism: float) -> Floats:
     """What the criterion makes of each class, shape (..., classes)."""
     if criterion == "pignistic":
-        return by_class.pignistic(layout, values)
+        return sums.pignistic(layout, values)
     values = normalised(layout, values)
-    plausibilities = by_class.class_plausibilities(layout, values)
+    plausibilities = sums.class_plausibilities(layout, values)
     if criterion == "plausibility":
         return plausibilities
-    return pessimism * by_class.class_beliefs(layout, values) + (1 - pessimism) * plausibilities
+    return pessimism * sums.class_beliefs(layout, values) + (1 - pessimism) * plausibilities
 
 
 def _checked_costs(costs: ArrayLike, layout: Layout) -> Floats:
@@ -150,48 +141,14 @@ def _extremes(layout: Layout, costs: Floats) -> tuple[Floats, Floats]:
         return np.vstack([costs, costs.min(axis=0)]), np.vstack([costs, costs.max(axis=0)])
     check_size(layout.size, layout.classes)
     members = layout.members
-    if (steps := int(np.count_nonzero(members)) * costs.shape[1]) > _MAX_COMPARISONS:
-        raise TooLargeError(
+    if not affordable(steps := int(np.count_nonzero(members)) * costs.shape[1]):
+        raise too_large(
             f"bounding {costs.shape[1]:,} acts' costs on {layout.size:,} focal sets takes "
-            f"{steps:,} comparisons, and the limit is {_MAX_COMPARISONS:,}; use fewer acts, or "
-            "decide by the pignistic criterion"
+            f"{steps:,} comparisons",
+            "use fewer acts, or decide by the pignistic criterion",
         )
     least, most = (np.full((layout.size, costs.shape[1]), x) for x in (np.inf, -np.inf))
-    _bound(members, np.ascontiguousarray(costs), least, most)
+    decision_kernels.bound(members, np.ascontiguousarray(costs), least, most)
     if layout.masks[0] == 0:
         least[0] = most[0] = 0
     return least, most
-
-
-@kernel_for(reads(2, "boolean"), TABLE, *[TABLE_OUT] * 2)
-def _bound(members: Bools, costs: Floats, least: Floats, most: Floats) -> None:
-    for column in range(len(members)):
-        for x in range(len(costs)):
-            for act in range(costs.shape[1] if members[column, x] else 0):
-                least[column, act] = min(least[column, act], costs[x, act])
-                most[column, act] = max(most[column, act], costs[x, act])
-
-
-@row_kernel(reads(2), writes(1, "int64"))
-def _largest(start: int, stop: int, gains: Floats, out: Ints) -> int:
-    """Write the column of each row's first maximum, and count the rows that may be all zeros."""
-    gains, out, blanks = gains[start:stop], out[start:stop], 0
-    for row in range(len(out)):
-        best, top = 0, gains[row, 0]
-        for act in range(1, gains.shape[1]):
-            best = act if gains[row, act] > top else best
-            top = max(top, gains[row, act])
-        out[row] = best
-        blanks += (top == 0) & (gains[row, -1] == 0) & (best == 0)
-    return blanks
-
-
-@kernel_for(reads(2), reads(2), types.float64, writes(2, "boolean"))
-def _undominated(worst: Floats, best: Floats, rounding: float, out: Bools) -> None:
-    for row in range(len(out)):
-        assured = worst[row, 0]
-        for act in range(1, out.shape[1]):
-            assured = max(assured, worst[row, act])
-        assured -= rounding * abs(assured)
-        for act in range(out.shape[1]):
-            out[row, act] = best[row, act] >= assured

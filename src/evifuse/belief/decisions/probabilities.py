@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from evifuse.belief.arrays.rows import by_rows
+from evifuse.belief import sums
+from evifuse.belief.broadcasting import by_rows
 from evifuse.belief.container import require_mass
 from evifuse.belief.corrections import normalised
-from evifuse.belief.decisions import by_class
 from evifuse.belief.mass import Mass
 from evifuse.runtime.arrays import Floats
 from evifuse.runtime.options import check_positive
@@ -17,7 +17,7 @@ def plausibility_transform(mass: Mass) -> Floats:
     It turns Dempster's rule into a product of probabilities.
     """
     require_mass(mass)
-    return by_class.probabilities(mass.class_plausibilities())
+    return sums.probabilities(mass.class_plausibilities())
 
 
 def dsmp(mass: Mass, epsilon: float = 0.001) -> Floats:
@@ -30,11 +30,11 @@ def dsmp(mass: Mass, epsilon: float = 0.001) -> Floats:
     layout = mass.layout
 
     def work(masses: Floats, out: Floats) -> None:
-        claims = by_class.class_beliefs(layout, masses) + max(epsilon, 1e-300)
+        claims = sums.class_beliefs(layout, masses) + max(epsilon, 1e-300)
         if layout.kind == "singletons":
             out[:] = masses[:, :-1] + claims * (masses[:, -1:] / claims.sum(axis=1, keepdims=True))
         else:
-            shares = masses / by_class.set_sums(layout, masses, claims).clip(1e-300)
-            np.multiply(claims, by_class.class_sums(layout, shares), out)
+            shares = masses / sums.set_sums(layout, masses, claims).clip(1e-300)
+            np.multiply(claims, sums.class_sums(layout, shares), out)
 
     return by_rows(work, normalised(layout, mass.values), each=(layout.classes,))

@@ -8,20 +8,18 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
-from numba import types
 from numpy.typing import ArrayLike
 
+from evifuse.belief._kernels import decision_kernels
+from evifuse.belief._kernels.decision_kernels import PART_ROWS
 from evifuse.belief.container import require_mass
-from evifuse.belief.decisions.by_class import class_plausibilities
 from evifuse.belief.frame import Frame
-from evifuse.belief.kernels.tiles import kernel_for, reads, writes
 from evifuse.belief.mass import Mass
-from evifuse.runtime.arrays import Bools, Floats, Ints
-from evifuse.runtime.team import row_kernel
+from evifuse.belief.sums import class_plausibilities
+from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.threads import run_blocks
 
 _BLOCK_VALUES = 2**17
-_PART_ROWS = 2**10
 
 
 def contour_loss(mass: Mass, labels: Any) -> float:
@@ -78,9 +76,9 @@ def _utility(sets: ArrayLike, labels: Any, classes: Any, aversion: float) -> flo
     share = np.append(0, 1 / np.arange(1, len(frame) + 1))
     by_size = share + aversion * share * (1 - share)
     table = np.ascontiguousarray(chosen).reshape(-1, len(frame))
-    parts = len(range(0, len(truth), _PART_ROWS))
+    parts = len(range(0, len(truth), PART_ROWS))
     totals = np.empty(parts)
-    _earned.run(parts, 2 * _PART_ROWS * len(frame), table, truth, by_size, totals)
+    decision_kernels.earned.run(parts, 2 * PART_ROWS * len(frame), table, truth, by_size, totals)
     return float(totals.sum() / len(truth))
 
 
@@ -104,7 +102,9 @@ def _sums(mass: Mass, labels: Any, *, doubt: bool) -> Floats:
 
     def work(rows: slice) -> Floats:
         sums = np.zeros((3, len(mass.frame)))
-        _add_up(class_plausibilities(mass.layout, table[rows]), truth[rows], doubt, sums)
+        decision_kernels.add_up(
+            class_plausibilities(mass.layout, table[rows]), truth[rows], doubt, sums
+        )
         return sums
 
     sums: Floats = np.sum(run_blocks(work, len(table), _BLOCK_VALUES // table.shape[1] + 1), axis=0)
@@ -114,33 +114,3 @@ def _sums(mass: Mass, labels: Any, *, doubt: bool) -> Floats:
 def _ratio(above: Floats, below: Floats) -> Floats:
     """Clipped to 0 to 1. Where the data say nothing it is 1, which corrects nothing."""
     return np.where(below > 1e-20, above / np.maximum(below, 1e-20), 1.0).clip(0, 1)
-
-
-@row_kernel(
-    reads(2, "boolean").copy(layout="C"), reads(1, "int64"), reads(1).copy(layout="C"), writes(1)
-)
-def _earned(start: int, stop: int, sets: Bools, truth: Ints, by_size: Floats, out: Floats) -> int:
-    """Sum the utilities of each part of the rows; the threads then do not change the rounding."""
-    for part in range(start, stop):
-        rows, total = slice(part * _PART_ROWS, (part + 1) * _PART_ROWS), 0.0
-        chosen, true = sets[rows], truth[rows]
-        for row in range(len(chosen)):
-            size = 0
-            for column in range(sets.shape[1]):
-                size += chosen[row, column]
-            total += by_size[np.uint64(size * chosen[row, np.uint64(true[row])])]
-        out[part] = total
-    return 0
-
-
-@kernel_for(reads(2), reads(1, "int64"), types.boolean, writes(2))
-def _add_up(plausibilities: Floats, truth: Ints, doubt: bool, sums: Floats) -> None:
-    for x in range(plausibilities.shape[1]):
-        squares = own = last = 0.0
-        for row in range(len(truth)):
-            z = 1 - plausibilities[row, x] if doubt else plausibilities[row, x]
-            true = 1.0 * (truth[row] == x)
-            squares += z * z
-            own += z * true
-            last += z * (1 - true) if doubt else true
-        sums[0, x], sums[1, x], sums[2, x] = squares, own, last

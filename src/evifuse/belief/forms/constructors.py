@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evifuse.belief.arrays.batch import batch_shape
-from evifuse.belief.arrays.rows import check_size, checked_shares, require, with_columns
-from evifuse.belief.arrays.validation import SUM_TOLERANCE, as_floats, checked_masses
+from evifuse.belief._kernels.mass_kernels import SUM_TOLERANCE
+from evifuse.belief.broadcasting import batch_shape
 from evifuse.belief.corrections import normalised
+from evifuse.belief.cost import check_size
+from evifuse.belief.errors import require
 from evifuse.belief.frame import Frame
 from evifuse.belief.layout import Layout, covering, mask_array, singletons
 from evifuse.belief.transfers import transfer
+from evifuse.belief.validation import as_floats, checked_masses, checked_shares, with_columns
 from evifuse.runtime.arrays import Floats
 from evifuse.runtime.options import check_positive
 

@@ -1,21 +1,19 @@
 """A mass as a line of text, and as a table for notebooks. Both show the heaviest sets."""
 
+from collections.abc import Callable, Sequence
 from html import escape
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from evifuse.belief.container import MassContainer
 from evifuse.belief.frame import Frame
 from evifuse.runtime.arrays import Floats, Ints
-
-if TYPE_CHECKING:
-    from evifuse.belief.mass import Mass
 
 _SETS_IN_TEXT, _SETS_IN_TABLE, _ROWS, _LABELS = 8, 16, 10, 6
 
 
-def text(mass: "Mass") -> str:
+def text(mass: MassContainer) -> str:
     """One line."""
     if mass.shape:
         return f"<Mass of shape {mass.shape} on {mass.frame!r}>"
@@ -26,8 +24,8 @@ def text(mass: "Mass") -> str:
     return f"<Mass {{{', '.join(shown + ['...'] * bool(hidden))}}} on {mass.frame!r}>"
 
 
-def html(mass: "Mass") -> str:
-    """Mass, belief and plausibility by set; for a batch, the masses of its first rows."""
+def html(mass: MassContainer, measures: Sequence[Callable[[object], Floats]]) -> str:
+    """Mass, belief and plausibility, from `measures`; for a batch, its first rows' masses."""
     places = list(islice(np.ndindex(mass.shape), _ROWS))
     first = np.array([mass.values[place] for place in places]).reshape(-1, mass.layout.size)
     columns, hidden = _heaviest(first.sum(axis=0), _SETS_IN_TABLE)
@@ -39,7 +37,7 @@ def html(mass: "Mass") -> str:
     else:
         header = ["set", "mass", "belief", "plausibility"]
         sets = [list(mass.frame.decode(mask)) for mask in masks]
-        body = [[mass.mass(a), mass.belief(a), mass.plausibility(a)] for a in sets]
+        body = [[measure(a) for measure in measures] for a in sets]
     caption = f"Mass of shape {mass.shape}" if mass.shape else "Mass"
     caption += f" on {mass.frame!r}" + f"; {hidden:,} lighter sets are not shown" * bool(hidden)
     head = "".join(f"<th>{escape(name)}</th>" for name in header)

@@ -9,11 +9,11 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evifuse.belief.arrays.memory import recycled
-from evifuse.belief.arrays.rows import require, with_columns
-from evifuse.belief.arrays.validation import NEGATIVE_TOLERANCE, checked_masses
-from evifuse.belief.kernels import conversions
+from evifuse.belief._kernels import form_kernels
+from evifuse.belief._kernels.mass_kernels import NEGATIVE_TOLERANCE
+from evifuse.belief.errors import require
 from evifuse.belief.layout import dense
+from evifuse.belief.validation import checked_masses, with_columns
 from evifuse.runtime.arrays import Floats
 from evifuse.runtime.options import check_choice
 
@@ -26,10 +26,10 @@ Form = Literal[
     "disjunctive_weight",
 ]
 _LINEAR = {
-    "belief": conversions.BELIEF,
-    "plausibility": conversions.PLAUSIBILITY,
-    "commonality": conversions.COMMONALITY,
-    "implicability": conversions.IMPLICABILITY,
+    "belief": form_kernels.BELIEF,
+    "plausibility": form_kernels.PLAUSIBILITY,
+    "commonality": form_kernels.COMMONALITY,
+    "implicability": form_kernels.IMPLICABILITY,
 }
 # Each kind of weight comes from the logarithms of a form, and needs mass on one set.
 _WEIGHTS = {
@@ -94,6 +94,6 @@ def _convert(
     values: Floats, form: str, *, back: bool = False, noise: float = 0.0
 ) -> tuple[Floats, int]:
     table = values.reshape(-1, values.shape[-1])
-    out, (rows, columns) = recycled(*table.shape), table.shape
+    out, (rows, columns) = np.empty(table.shape), table.shape
     arguments = table[None].mT, _LINEAR[form], back, noise, out.T
-    return out.reshape(values.shape), conversions.convert.run(rows, 8 * columns, *arguments)
+    return out.reshape(values.shape), form_kernels.convert.run(rows, 8 * columns, *arguments)

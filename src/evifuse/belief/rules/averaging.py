@@ -2,35 +2,25 @@
 
 import numpy as np
 
-from evifuse.belief.kernels import mixtures
-from evifuse.belief.kernels.tiles import (
-    KEPT,
-    VALUES,
-    fill,
-    kernel_for,
-    load,
-    load_kept,
-    normalise,
-    scratch,
-    store,
-    tile_width,
-    writes,
-)
+from evifuse.belief._kernels import mass_kernels
+from evifuse.belief.engines.comparing import distance_sums, support
+from evifuse.belief.engines.sources import Fused, Sources
 from evifuse.belief.rules.dempster import power
-from evifuse.belief.rules.distance import distance_sums
-from evifuse.belief.rules.sources import Fused, Sources
-from evifuse.runtime.arrays import Bools, Floats
+from evifuse.belief.sums import entropy
+from evifuse.runtime.arrays import Floats
 
 EQUAL = np.ones((0, 0))
+# Support is 1 - distance, so sources that share nothing have a rounding error of it.
+_NO_SUPPORT = 1e-13
 
 
 def average(sources: Sources, weights: Floats = EQUAL) -> Fused:
     """The mean under weights of shape (sources, rows), renormalised over the sources kept."""
-    if not (weights.size or sources.kept.size) and lie_alike(sources):
-        return Fused(sources.layout, plain_mean(sources)[0].T)
     out = sources.room_for(sources.layout)
     sources.run(
-        lambda values, kept, rows: _average(values, kept, weights[:, None, rows], out[:, rows])
+        lambda values, kept, rows: mass_kernels.average(
+            values, kept, weights[:, None, rows], out[:, rows]
+        )
     )
     return Fused(sources.layout, out)
 
@@ -52,41 +42,25 @@ def credibility(sources: Sources) -> Fused:
     return average(sources, np.subtract(total, distances, out=distances))
 
 
-def plain_mean(sources: Sources) -> tuple[Floats, int]:
-    """The mean, (rows, columns), of sources that `lie_alike`; and whether any is in doubt."""
-    out = sources.room_for(sources.layout, by_row=True).T
-    cost = sources.count * sources.layout.size
-    return out, mixtures.mean.run(sources.rows, cost, sources.places(), out)
+def deng(sources: Sources, weights: Floats | None = None) -> Fused:
+    """Weigh each source by its support: its summed similarity to the others."""
+    return murphy(sources, _supported(sources, weights))
 
 
-def lie_alike(sources: Sources) -> bool:
-    """Whether there are sources, all in one layout, with adjacent columns and like rows."""
-    strides = 8, sources.parts[0][1].strides[2]
-    return sources.count > 0 and all(
-        layout is sources.layout and values.strides[1:] == strides
-        for layout, values in sources.parts
-    )
+def yuan(sources: Sources, weights: Floats | None = None) -> Fused:
+    """Weigh each source by its support times its Deng entropy."""
+    bits = [entropy(layout, values.mT) for layout, values in sources.parts]
+    return murphy(sources, _scaled(_supported(sources, weights), np.concatenate(bits)))
 
 
-@kernel_for(VALUES, KEPT, VALUES, writes(2))
-def _average(values: Floats, kept: Bools, weights: Floats, out: Floats) -> None:
-    sources, columns, rows = values.shape
-    width = tile_width(values, columns)
-    mean, mass = scratch(columns, width), scratch(columns, width)
-    given, weight = scratch(1, width), scratch(1, width)[0]
-    for start in range(0, rows, width):
-        count = min(width, rows - start)
-        fill(mean, count, 0.0, 0.0)
-        for source in range(sources):
-            load(values, source, start, count, mass)
-            load_kept(kept, source, start, count, weight)
-            if weights.size:
-                load(weights, source, start, count, given)
-                for row in range(count):
-                    weight[row] *= given[0, row]
-            for column in range(columns):
-                for row in range(count):
-                    term = weight[row] * mass[column, row]
-                    mean[column, row] += term if weight[row] > 0 else 0.0
-        normalise(mean, count, weight)
-        store(mean, start, count, out)
+def _supported(sources: Sources, weights: Floats | None) -> Floats:
+    given = np.ones((sources.count, sources.rows)) if weights is None else weights
+    similarity = support(sources)
+    similarity[similarity < _NO_SUPPORT * sources.count] = 0
+    return _scaled(given * sources.kept if sources.kept.size else given, similarity)
+
+
+def _scaled(weights: Floats, factor: Floats) -> Floats:
+    """Multiply, but not in a row that would be left with no weight at all."""
+    scaled = np.where(weights > 0, weights * factor, 0)
+    return np.where(scaled.any(axis=0), scaled, weights)

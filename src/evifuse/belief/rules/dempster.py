@@ -6,33 +6,27 @@ those are done again, with an exponent for each value.
 
 import math
 from contextlib import suppress
+from functools import lru_cache
 
 import numpy as np
 
-from evifuse.belief.arrays.memory import recycled
-from evifuse.belief.errors import TooLargeError
-from evifuse.belief.kernels import chain_kernels, dense_kernels, singleton_kernels
-from evifuse.belief.kernels.singleton_kernels import HEADROOM
-from evifuse.belief.kernels.vectors import LANES
-from evifuse.belief.layout import MAX_DENSE_CLASSES, Layout
-from evifuse.belief.rules.folding import (
-    MAX_PLANNED,
+from evifuse.belief._kernels import dense_kernels, nested_kernels, singleton_kernels, sparse_kernels
+from evifuse.belief._kernels.signatures import RowKernel
+from evifuse.belief._kernels.singleton_kernels import HEADROOM
+from evifuse.belief.container import MassContainer
+from evifuse.belief.cost import STORED, affordable
+from evifuse.belief.engines.folding import (
+    Plan,
     fold,
     fold_commonalities,
     fold_unbounded,
+    intersections,
     plan_fold,
 )
-from evifuse.belief.rules.plans import Plan
-from evifuse.belief.rules.sources import (
-    BLOCK_VALUES,
-    MAX_ROW_VALUES,
-    NO_ROWS,
-    Fused,
-    Sources,
-    normalise,
-)
+from evifuse.belief.engines.sources import BLOCK_VALUES, NO_ROWS, Fused, Sources, normalise
+from evifuse.belief.errors import TooLargeError
+from evifuse.belief.layout import MAX_DENSE_CLASSES, Layout, union
 from evifuse.runtime.arrays import Bools, Floats, Ints
-from evifuse.runtime.team import RowKernel
 from evifuse.runtime.threads import run_blocks
 
 # Below this, 1 minus the mass that survives has too few digits left to serve as the conflict.
@@ -43,6 +37,7 @@ _MAX_CHAIN_STEPS = 2**26  # For one source in one row.
 _MAX_REFOLDED = 2**28  # Products for all the sources in one row.
 _FEW_VALUES = 2**25  # Up to so many in all, dense sources take little memory.
 _PLANNING_COST = 64  # Of a pair of sets, in steps of a transform.
+_MAX_PAIRS = 2**12  # For two single masses.
 
 
 def dempster(sources: Sources) -> Fused:
@@ -63,9 +58,7 @@ def dempster(sources: Sources) -> Fused:
 def conflict(sources: Sources) -> Floats:
     """The mass that the unnormalised combination gives to the empty set, shape (rows,)."""
     if sources.layout.kind == "singletons":
-        out = np.empty(sources.rows)
-        sources.run(lambda values, kept, rows: singleton_kernels.conflict(values, kept, out[rows]))
-        return out
+        return _singleton_conflict(sources)
     sources, plans = _route(sources)
     if sources.layout.kind == "dense":
         totals, doubtful = _dense(sources, np.empty((0, sources.rows)))
@@ -111,14 +104,41 @@ def power(layout: Layout, values: Floats, copies: Ints) -> Fused:
     return fused._replace(conflicting=conflicting)
 
 
+def pair(a: MassContainer, b: MassContainer) -> tuple[Layout, Floats] | None:
+    """Two small single masses, for which setting up a batch would cost more than the rule.
+
+    None leaves all else, errors too, to `dempster`.
+    """
+    if a.shape or b.shape or (a.frame is not b.frame and a.frame != b.frame):
+        return None
+    if not (plan := _plan_pair(a.layout, b.layout)):
+        return None
+    layout, products = plan
+    out = np.zeros(layout.size)
+    return (
+        (layout, out) if sparse_kernels.multiply_pair(a.values, b.values, products, out) else None
+    )
+
+
+@lru_cache(maxsize=256)
+def _plan_pair(left: Layout, right: Layout) -> tuple[Layout, Ints] | None:
+    """The result's layout, and a line (left, right, target) of columns for each product."""
+    if left.size * right.size > _MAX_PAIRS:
+        return None
+    plan = intersections(left, right, keep_empty=False)
+    layout = both if (both := union([left, right])).kind == "dense" else plan.layout
+    rights = np.arange(right.size).repeat(np.diff(plan.starts))
+    return layout, np.stack([plan.left, rights, layout.columns(plan.layout.masks[plan.target])], 1)
+
+
 def _route(sources: Sources) -> tuple[Sources, list[Plan]]:
     """Plan a fold of sparse sources, or make them dense if that is less work."""
     classes = sources.layout.classes
     if sources.layout.kind != "sparse":
         return sources, []
-    if classes > MAX_DENSE_CLASSES or sources.count << classes > MAX_ROW_VALUES:
+    if classes > MAX_DENSE_CLASSES or not affordable(2 * STORED * sources.count << classes):
         return sources, plan_fold(sources, keep_empty=False)
-    values, most = sources.count * sources.rows << classes, MAX_PLANNED
+    values, most = sources.count * sources.rows << classes, math.inf
     if values <= _FEW_VALUES:
         most = max(classes * values // _PLANNING_COST, 2**18)
     try:
@@ -153,28 +173,27 @@ def _dense_exactly(sources: Sources) -> Fused:
 
 
 def _singletons(sources: Sources) -> tuple[Floats, Bools]:
-    """The normalised masses and the doubtful rows, by the kernel that suits the memory order."""
-    layout, doubtful = sources.layout, np.empty(sources.rows, dtype=np.bool_)
-    if all(own is layout and values.strides[1] == 8 for own, values in sources.parts):
-        out = recycled(sources.rows, layout.size)
-        sources.run_in_place(
-            lambda places, kept, rows: singleton_kernels.dempster_by_row.run(
-                len(out[rows]),
-                2 * sources.count * max(LANES, layout.size),
-                places,
-                kept,
-                out[rows],
-                doubtful[rows],
-            )
-        )
-        return out.T, doubtful
-    out = sources.room_for(layout)
-    sources.run(
-        lambda values, kept, rows: singleton_kernels.dempster(
-            values, kept, out[:, rows], doubtful[rows]
+    """The normalised masses, and the rows that came near to underflow."""
+    out, doubtful = sources.room_for(sources.layout), np.empty(sources.rows, dtype=np.bool_)
+    cost = 2 * sources.count * sources.layout.size
+    sources.run_in_place(
+        lambda places, kept, rows: singleton_kernels.dempster.run(
+            len(doubtful[rows]), cost, places, kept, out[:, rows], doubtful[rows]
         )
     )
     return out, doubtful
+
+
+def _singleton_conflict(sources: Sources) -> Floats:
+    out = np.empty(sources.rows)
+
+    def work(values: Floats, kept: Bools, rows: slice) -> None:
+        fused = np.empty((values.shape[1] + 1, values.shape[2]))
+        singleton_kernels.conjunctive(values, kept.astype(np.float64), fused)
+        np.minimum(fused[0], 1, out=out[rows])
+
+    sources.run(work)
+    return out
 
 
 def _dense(sources: Sources, out: Floats) -> tuple[Floats, Bools]:
@@ -184,20 +203,24 @@ def _dense(sources: Sources, out: Floats) -> tuple[Floats, Bools]:
     the rows in which some mass lost digits.
     """
     classes, size = sources.layout.classes, sources.layout.size
-    affordable = size if 3**classes <= _MAX_CHAIN_STEPS else _MAX_CHAIN_STEPS // size
-    totals, pending = recycled(2, sources.rows), np.ones(sources.rows, dtype=np.bool_)
+    most_sets = size if 3**classes <= _MAX_CHAIN_STEPS else _MAX_CHAIN_STEPS // size
+    totals, pending = np.empty((2, sources.rows)), np.ones(sources.rows, dtype=np.bool_)
 
     def work(places: Ints, kept: Bools, rows: slice) -> None:
-        def run(kernel: RowKernel, steps: int, setting: int) -> int:
+        def run(kernel: RowKernel, steps: int, shares: Bools | Floats, setting: int) -> int:
             results = out[:, rows], totals[:, rows], pending[rows]
             cost = max(sources.count, 1) * steps
-            return kernel.run(len(results[2]), cost, places, kept, size, setting, *results)
+            return kernel.run(len(results[2]), cost, places, shares, size, setting, *results)
 
-        if classes >= _CHAIN_CLASSES and not run(chain_kernels.dempster, 4 * size, 2 * classes):
+        if classes >= _CHAIN_CLASSES and not run(
+            nested_kernels.dempster, 4 * size, kept, 2 * classes
+        ):
             return
-        if run(dense_kernels.multiply, classes * size, dense_kernels.DEMPSTER):
+        if run(
+            dense_kernels.multiply, classes * size, kept.astype(np.float64), dense_kernels.DEMPSTER
+        ):
             pending[rows] &= totals[1, rows] >= 1  # Conditioning would underflow just as well.
-            run(chain_kernels.dempster, min(3**classes, _MAX_CHAIN_STEPS), affordable)
+            run(nested_kernels.dempster, min(3**classes, _MAX_CHAIN_STEPS), kept, most_sets)
 
     sources.run_in_place(work)
     return totals, pending

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from evifuse.belief.rules.sources import Fused, Sources
-from evifuse.runtime.arrays import Bools, Floats
+from evifuse.belief.engines.sources import Fused, Sources, masses_on
+from evifuse.runtime.arrays import Bools
 
 
 class UndefinedRuleError(ValueError):
@@ -21,16 +21,6 @@ class UndefinedRuleError(ValueError):
         super().__init__(message)
         self.source = source
         self.cause = cause
-
-
-def masses_on(sources: Sources, mask: int) -> Floats:
-    """Each source's mass on one set, shape (sources, rows)."""
-    columns = []
-    for layout, values in sources.parts:
-        column = np.searchsorted(layout.masks, mask, side="right") - 1
-        present = layout.masks[column] == mask
-        columns.append(values[:, column] if present else np.zeros((len(values), sources.rows)))
-    return np.concatenate(columns)
 
 
 def require_ignorance(sources: Sources, rule: str) -> None:

@@ -2,21 +2,22 @@
 
 import numpy as np
 
-from evifuse.belief.rules import singletons
+from evifuse.belief._kernels import singleton_kernels
+from evifuse.belief.engines.lattice import lattice_of
+from evifuse.belief.engines.sources import Fused, Sources
+from evifuse.belief.layout import with_empty
 from evifuse.belief.rules.domain import require_ignorance, require_subnormal, vacuous_where_empty
-from evifuse.belief.rules.lattice import lattice_of
-from evifuse.belief.rules.sources import Fused, Sources
 from evifuse.runtime.arrays import Floats
 
 
 def cautious(sources: Sources) -> Fused:
     """w(A) = min w_i(A), over the conjunctive weights. The result is not normalised."""
     require_ignorance(sources, "the cautious rule")
-    if not singletons.applies(sources.layout):
+    if not sources.layout.is_simple:
         return _least_weights(sources, dual=False)
-    layout = singletons.with_empty(sources.layout.classes)
+    layout = with_empty(sources.layout.classes)
     out = sources.room_for(layout)
-    sources.run(lambda values, kept, rows: singletons.cautious(values, kept, out[:, rows]))
+    sources.run(lambda values, kept, rows: singleton_kernels.cautious(values, kept, out[:, rows]))
     return Fused(layout, out)
 
 

@@ -1,40 +1,35 @@
 """Rules that give each product m1(A1) ... mn(An) whole to one set."""
 
 from contextlib import suppress
-from functools import lru_cache
 
 import numpy as np
 
-from evifuse.belief.errors import TooLargeError
-from evifuse.belief.kernels import dense_kernels
-from evifuse.belief.kernels.vectors import LANES
-from evifuse.belief.layout import MAX_DENSE_CLASSES, Layout, covering, mask_array
-from evifuse.belief.rules import singletons
-from evifuse.belief.rules.chain import (
-    Walk,
-    intersecting,
-    kept_shares,
-    multiply,
-    uniting,
+from evifuse.belief._kernels import dense_kernels, singleton_kernels
+from evifuse.belief.engines.sources import (
+    Fused,
+    Sources,
+    masses_on,
+    normalised_result,
+    without_empty,
 )
-from evifuse.belief.rules.domain import masses_on, require_normal, vacuous_where_empty
-from evifuse.belief.rules.lattice import lattice_of
-from evifuse.belief.rules.sources import Fused, Sources, normalise
+from evifuse.belief.engines.walks import Walk, intersecting, multiply, uniting
+from evifuse.belief.errors import TooLargeError
+from evifuse.belief.layout import MAX_DENSE_CLASSES, mask_array, with_empty
+from evifuse.belief.rules.domain import require_normal, vacuous_where_empty
 from evifuse.runtime.arrays import Bools, Floats, Ints
 
 # With up to this many focal sets for each class, pairs cost less than transforms.
 _FEW_SETS = 3
-_SMALL_TILE = 2**10  # Up to so many sets, idle lanes cost less than the lattice's set-up.
 
 
 def conjunctive(sources: Sources) -> Fused:
     """Each product goes to the intersection, even if that is empty."""
-    return _conjoin(sources, kept_shares(sources))
+    return _conjoin(sources, sources.kept_shares())
 
 
 def disjunctive(sources: Sources) -> Fused:
     """Each product goes to the union."""
-    return vacuous_where_empty(sources, _product(sources, kept_shares(sources), dual=True))
+    return vacuous_where_empty(sources, _product(sources, sources.kept_shares(), dual=True))
 
 
 def yager(sources: Sources) -> Fused:
@@ -48,7 +43,7 @@ def yager(sources: Sources) -> Fused:
 def dubois_prade(sources: Sources) -> Fused:
     """Each product goes to the intersection or, if that is empty, to the union."""
     require_normal(sources, "the Dubois-Prade rule")
-    return multiply(sources, kept_shares(sources), _intersecting_or_uniting)
+    return multiply(sources, sources.kept_shares(), _intersecting_or_uniting)
 
 
 def evidential_reasoning(sources: Sources, weights: Floats | None = None) -> Fused:
@@ -68,31 +63,8 @@ def evidential_reasoning(sources: Sources, weights: Floats | None = None) -> Fus
         assigned = assigned * (given + rest) + withheld * given
         withheld *= rest
     values[-1] = assigned
-    fused = normalised(layout, values)
+    fused = normalised_result(layout, values)
     return fused._replace(conflicting=fused.conflicting[total[fused.conflicting] > 0])
-
-
-def normalised(layout: Layout, values: Floats) -> Fused:
-    """Divide (columns, rows) by its sums in place; a row of zeros is in total conflict."""
-    return Fused(layout, values, np.flatnonzero(normalise(values) == 0))
-
-
-def without_empty(layout: Layout, values: Floats) -> tuple[Layout, Floats]:
-    """Discard the mass on the empty set from (columns, rows), which may be overwritten."""
-    if layout.masks[0] != 0:
-        return layout, values
-    if layout.kind == "dense" and layout.classes > 2:
-        values[0] = 0
-        return layout, values
-    rest = _non_empty(layout)
-    if rest.size == layout.size - 1:
-        return rest, values[1:]
-    return rest, rest.place(values[1:].T, layout.masks[1:]).T
-
-
-@lru_cache(maxsize=64)
-def _non_empty(layout: Layout) -> Layout:
-    return covering(layout.classes, layout.masks[1:].tolist())
 
 
 def _intersecting_or_uniting(classes: int) -> Walk:
@@ -106,12 +78,12 @@ def _intersecting_or_uniting(classes: int) -> Walk:
 
 
 def _conjoin(sources: Sources, shares: Floats) -> Fused:
-    if not singletons.applies(sources.layout):
+    if not sources.layout.is_simple:
         return _product(sources, shares, dual=False)
-    layout = singletons.with_empty(sources.layout.classes)
+    layout = with_empty(sources.layout.classes)
     out = sources.room_for(layout)
     sources.run(
-        lambda values, _, rows: singletons.conjunctive(values, shares[:, rows], out[:, rows])
+        lambda values, _, rows: singleton_kernels.conjunctive(values, shares[:, rows], out[:, rows])
     )
     return Fused(layout, out)
 
@@ -134,11 +106,7 @@ def _product(sources: Sources, shares: Floats, *, dual: bool) -> Fused:
 def _transformed_product(sources: Sources, shares: Floats, *, dual: bool) -> Fused:
     """Multiply commonalities, then do again by pairs the rows in which a mass lost digits."""
     cancelled = np.ones(sources.rows, dtype=np.bool_)
-    fills_vectors = sources.rows >= LANES or sources.layout.size <= _SMALL_TILE
-    if sources.layout.kind == "dense" and fills_vectors and not shares.size:
-        fused = _dense_product(sources, cancelled, dual=dual)
-    else:
-        fused = _lattice_product(sources, shares, cancelled, dual=dual)
+    fused = _dense_product(sources.as_dense(), shares, cancelled, dual=dual)
     if len(redo := np.flatnonzero(cancelled)):
         with suppress(TooLargeError):  # The first result is still right to within rounding of 1.
             layout, exact, _ = multiply(
@@ -150,31 +118,16 @@ def _transformed_product(sources: Sources, shares: Floats, *, dual: bool) -> Fus
     return fused
 
 
-def _dense_product(sources: Sources, cancelled: Bools, *, dual: bool) -> Fused:
+def _dense_product(sources: Sources, shares: Floats, cancelled: Bools, *, dual: bool) -> Fused:
     layout = sources.layout
     out, cost = sources.room_for(layout, by_row=True), sources.count * layout.classes * layout.size
     rule = dense_kernels.DISJUNCTIVE if dual else dense_kernels.CONJUNCTIVE
 
-    def work(places: Ints, kept: Bools, rows: slice) -> None:
+    def work(places: Ints, _: Bools, rows: slice) -> None:
         results = out[:, rows], np.empty((0, 0)), cancelled[rows]
-        dense_kernels.multiply.run(len(results[2]), cost, places, kept, layout.size, rule, *results)
+        dense_kernels.multiply.run(
+            len(results[2]), cost, places, shares[:, rows], layout.size, rule, *results
+        )
 
     sources.run_in_place(work)
     return Fused(layout, out)
-
-
-def _lattice_product(sources: Sources, shares: Floats, cancelled: Bools, *, dual: bool) -> Fused:
-    lattice = lattice_of(sources.layout, dual=dual)
-
-    def masses(rows: slice) -> Floats:
-        product = lattice.tile(rows, 1.0)
-        for source, (tile, _) in enumerate(lattice.commonalities(sources, rows)):
-            if shares.size:
-                tile *= shares[source, rows]
-                tile += 1 - shares[source, rows]
-            product *= tile
-        floor = dense_kernels.CANCELLED * product
-        cancelled[rows] = (lattice.differences(product) < floor).any(axis=0)
-        return product
-
-    return lattice.run(sources, masses)

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evifuse.belief.errors import TooLargeError
-from evifuse.belief.layout import Layout, covering, frame_only, union
-from evifuse.belief.rules.chain import (
+from evifuse.belief._kernels.pcr_kernels import PRODUCTS, SUMS, SUMS_KEPT, redistribute
+from evifuse.belief.cost import affordable, too_large
+from evifuse.belief.engines.sources import Fused, Sources
+from evifuse.belief.engines.walks import (
     Focal,
     Keys,
     Steps,
@@ -20,17 +21,16 @@ from evifuse.belief.rules.chain import (
     intersecting,
     plan_steps,
 )
+from evifuse.belief.layout import Layout, covering, frame_only, union
 from evifuse.belief.rules.domain import require_normal
-from evifuse.belief.rules.proportional_kernel import PRODUCTS, SUMS, SUMS_KEPT, redistribute
-from evifuse.belief.rules.sources import Fused, Sources
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.threads import run_blocks
 
-MAX_FACTORS = 2**27
+_FACTOR_COST = 32  # Of one source's part in one product, when too few rows fill a vector.
 _BLOCK_PRODUCTS = 2**22
 
 
-class _Plan(NamedTuple):
+class _Choices(NamedTuple):
     layout: Layout
     steps: Steps
     ends: Ints  # The result's column for each last state, or -1 for a clash.
@@ -87,11 +87,11 @@ def _sizes(focal: Focal) -> list[int]:
 
 def _check_size(focal: Focal, name: str) -> None:
     products = math.prod(_sizes(focal))
-    if products * len(focal) > MAX_FACTORS:
+    if not affordable(_FACTOR_COST * products * len(focal)):
         size = f"{products:,}" if products < 10**15 else f"about 1e{math.log10(products):.0f}"
-        raise TooLargeError(
-            f"{name} on {len(focal):,} sources takes {size} products a row, and the limit for so "
-            f'many is {MAX_FACTORS // len(focal):,}; use fewer sources, or rule="murphy" or "yager"'
+        raise too_large(
+            f"{name} on {len(focal):,} sources takes {size} products a row",
+            'use fewer sources, or rule="murphy" or "yager"',
         )
 
 
@@ -119,7 +119,7 @@ def _block_rows(sources: Sources, products: int) -> int:
 
 
 @lru_cache(maxsize=64)
-def _plan(common: Layout, focal: Focal) -> _Plan:
+def _plan(common: Layout, focal: Focal) -> _Choices:
     if common.kind == "singletons":  # Columns stand in for masks, which may be very long.
         walk = Walk(np.array([common.classes]), partial(_meet_columns, frame=common.classes))
         steps, states = plan_steps(walk, np.arange(common.size), focal, skips=False)
@@ -132,7 +132,7 @@ def _plan(common: Layout, focal: Focal) -> _Plan:
     length = 8 * (common.classes // 64 + 1)
     packed = b"".join(mask.to_bytes(length) for mask in common.masks[steps.columns].tolist())
     words = np.frombuffer(packed, dtype=np.int64).reshape(-1, length // 8)
-    return _Plan(layout, steps, ends, homes, words)
+    return _Choices(layout, steps, ends, homes, words)
 
 
 def _meet_columns(states: Keys, sets: Keys, frame: int) -> Keys:

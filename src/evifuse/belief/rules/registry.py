@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
-from evifuse.belief.rules import averaging, credible, dempster, idempotent, products, proportional
-from evifuse.belief.rules.sources import Fused
+from evifuse.belief.engines.sources import Fused
+from evifuse.belief.rules import averaging, dempster, idempotent, products, proportional
 
 
 class Rule(NamedTuple):
@@ -36,8 +36,8 @@ RULES: Mapping[str, Rule] = MappingProxyType(
         "average": Rule(averaging.average, weighted=True),
         "murphy": Rule(averaging.murphy, weighted=True),
         "credibility": Rule(averaging.credibility),
-        "deng": Rule(credible.deng, weighted=True),
-        "yuan": Rule(credible.yuan, weighted=True),
+        "deng": Rule(averaging.deng, weighted=True),
+        "yuan": Rule(averaging.yuan, weighted=True),
         "er": Rule(products.evidential_reasoning, weighted=True),
     }
 )

@@ -1,1 +1,0 @@
-"""Compiled loops, and the tiles and vectors that they are written in."""
