@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from evifuse.models.fusion.classifier import FusionClassifier as FusionClassifier
     from evifuse.models.rdsrc.rdsrc_classifier import RDSRCClassifier as RDSRCClassifier
     from evifuse.models.rdsrc.selection import APDISelector as APDISelector
+    from evifuse.models.timeline.timeline_classifier import TimelineClassifier as TimelineClassifier
+    from evifuse.models.timeline.transformer import TrailingWindows as TrailingWindows
 
 # Names load on first use, because importing Numba and scikit-learn takes about a second.
 _HOMES = {
@@ -31,6 +33,8 @@ _HOMES = {
     "EvidentialKNNClassifier": "models.eknn.eknn_classifier",
     "FusionClassifier": "models.fusion.classifier",
     "RDSRCClassifier": "models.rdsrc.rdsrc_classifier",
+    "TimelineClassifier": "models.timeline.timeline_classifier",
+    "TrailingWindows": "models.timeline.transformer",
     "load": "io.model_files.storage",
     "save": "io.model_files.storage",
 }

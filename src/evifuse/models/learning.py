@@ -14,10 +14,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from evifuse.models.folds import inner_folds
 from evifuse.models.inputs import (
     all_or_nothing,
     check_groups,
@@ -29,6 +30,8 @@ from evifuse.models.inputs import (
 from evifuse.models.sampling import Reservoir, row_keys, sample_rows
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.threads import single_threaded_blas
+
+_FOLDS = 4
 
 
 class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -50,6 +53,25 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
             Rows that validation inside the training data keeps together: a run, a subject, a day.
             With none, it keeps neighbouring rows together, so give the rows in time order.
         """
+        self._fit_rows(X, y, groups)
+        return self
+
+    def fit_held_out(self, X: Floats, y: NDArray[Any], groups: Ints | None = None) -> Floats:
+        """Fit, and return each row's probabilities from a model that had not seen it."""
+        proba = self._fit_rows(X, y, groups)
+        if proba is not None and len(proba) == len(y):
+            return proba
+        proba, codes = np.zeros((len(y), len(self.classes_))), np.searchsorted(self.classes_, y)
+        rng = np.random.default_rng(seed_of(self.random_state))
+        for train, held in inner_folds(codes, check_groups(X, groups), _FOLDS, rng):
+            if len(known := np.unique(codes[train])) == 1:
+                proba[held, known] = 1
+                continue
+            model = clone(self).fit(X[train], y[train], None if groups is None else groups[train])
+            proba[np.ix_(held, known)] = model.predict_proba(X[held])
+        return proba
+
+    def _fit_rows(self, X: Any, y: Any, groups: Any) -> Floats | None:
         with all_or_nothing(self), single_threaded_blas():
             X, y = self._begin(X, y)
             groups, seed = check_groups(X, groups), seed_of(self.random_state)
@@ -62,10 +84,10 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
                     y[rows],
                     None if groups is None else check_groups(rows, groups[rows]),
                 )
-            self._fit(*sample, np.random.default_rng(seed))
+            held_out = self._fit(*sample, np.random.default_rng(seed))
             self._finish(self._statistics(X, y), *sample[:2])
             self._after_fit()
-        return self
+        return held_out
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -98,7 +120,10 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """Refuse a bad argument of the constructor."""
 
     @abstractmethod
-    def _fit(self, X: Floats, y: Ints, groups: Ints | None, rng: np.random.Generator) -> None: ...
+    def _fit(
+        self, X: Floats, y: Ints, groups: Ints | None, rng: np.random.Generator
+    ) -> Floats | None:
+        """A model that holds rows out anyway may return their probabilities."""
 
     def _statistics(self, X: Floats, y: Ints) -> Any:
         return None

@@ -38,6 +38,13 @@ from evifuse.models.fusion.trees import Trees
 from evifuse.models.fusion.vote import Vote
 from evifuse.models.part import SensorPart
 from evifuse.models.rdsrc.membership import Memberships
+from evifuse.models.timeline.columns import Columns
+from evifuse.models.timeline.filter import Filter
+from evifuse.models.timeline.stages import Stages
+from evifuse.models.timeline.trust import Trust
+from evifuse.signals.habits import Habits
+from evifuse.signals.limits import Limits
+from evifuse.signals.windows import Windows
 
 
 class Part:
@@ -131,6 +138,16 @@ PARTS = {
         Thresholds, "records record shares distrust_edges absence_edges beyond_doubt own_risk"
     ),
     "fusion.record": Part(Record, "of_truth confidence errors caution"),
+    # The timeline model.
+    "timeline.stages": Part(Stages, "columns windows classifier limits trust filter"),
+    "timeline.columns": Part(Columns, "sensors levels missing units"),
+    "timeline.windows": Part(
+        Windows, "step widths habits columns levels features filters urgent most_idle"
+    ),
+    "timeline.habits": Part(Habits, "sensor is_state pace long_gap patience rest stillness"),
+    "timeline.limits": Part(Limits, "features sensor tests low high"),
+    "timeline.trust": Part(Trust, "rise fall raised cleared sound haste"),
+    "timeline.filter": Part(Filter, "bias barriers leak sharpness least forgotten"),
 }
 
 # The one learned attribute that a fitted estimator may lack: an array's columns have no names.
@@ -164,6 +181,12 @@ ESTIMATORS = {
         "sensors spread membership overlap credibility selection random_state",
         f"{_SENSORS} spread_ spread_scores_ statistics_ apdi_ memberships_",
     ),
+    "timeline": Estimator(
+        "TimelineClassifier",
+        "sensors window step classifier random_state",
+        "stages_ thresholds_ fingerprint_",
+    ),
+    "windows": Estimator("TrailingWindows", "sensors window step", "columns_ trailing_"),
 }
 
 _PART_TAGS = {part.cls: tag for tag, part in PARTS.items()}

@@ -79,6 +79,13 @@ def _checked(model: Any) -> Any:
     if isinstance(model, SensorPart):
         model.evidence.report(np.zeros((1, len(model.columns))), model.frame)
         return model
+    if hasattr(model, "trailing_"):
+        model.transform(model.columns_.blank_row())
+        return model
+    if hasattr(model, "stages_"):
+        _checked(model.classifier_)
+        model.predict_set(model.stages_.columns.blank_row())
+        return model
     if not len(names := feature_names(model)) == len(set(names)) == model.n_features_in_:
         raise ValueError("it does not name each column once")
     if isinstance(model, SensorClassifier):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from evifuse.belief import Mass
 from evifuse.evidence.softmax import most_probable
@@ -14,8 +14,9 @@ from evifuse.models.assessment import Assessment, Reports, SensorReport
 from evifuse.models.base import SensorClassifier
 from evifuse.models.folds import Folds, as_folds, inner_folds, stretches_in_turns, with_margins
 from evifuse.models.fusion import tuning
+from evifuse.models.fusion.abstention import Abstaining, labels_or_none
 from evifuse.models.fusion.fuser import Fuser
-from evifuse.models.fusion.results import Decisions, Explanation
+from evifuse.models.fusion.results import Explanation
 from evifuse.models.fusion.samples import simulate_faults
 from evifuse.models.fusion.sensor.evidence import (
     LearnedEvidence,
@@ -29,12 +30,12 @@ from evifuse.models.fusion.sensor.readers import Categories, Probabilities
 from evifuse.models.fusion.sensor.user_model import TableForm, frame_library
 from evifuse.models.inputs import feature_names
 from evifuse.models.sensors import SensorColumns
-from evifuse.runtime.arrays import Bools, Floats, Ints
-from evifuse.runtime.options import check_choice, check_positive
+from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.options import check_choice
 from evifuse.runtime.threads import run_each
 
 
-class FusionClassifier(SensorClassifier):
+class FusionClassifier(SensorClassifier, Abstaining):
     """A classifier that stays right when sensors are missing, broken or lying, and says why.
 
     Each sensor gives a calibrated mass and judges its own health. The centre checks each against
@@ -82,51 +83,6 @@ class FusionClassifier(SensorClassifier):
         self.evidence = evidence
         self.random_state = random_state
 
-    def predict_set(self, X: Any, coverage: float = 0.9) -> Bools:
-        """Sets that hold the true class at the rate `coverage`, as a mask of shape (rows, classes).
-
-        A set always holds the most probable class, and an undecided row's holds every class.
-        `X` may also be the result of `assess`.
-        """
-        check_positive("coverage", coverage, most=1)
-        seen = X if isinstance(X, Assessment) else self.assess(X)
-        sets: Bools = self.thresholds_.sets(seen, coverage) | ~seen.decided[:, None]
-        return sets
-
-    def decide(
-        self, X: Any, *, error_rate: float | None = None, costs: ArrayLike | None = None
-    ) -> Decisions:
-        """Like `predict`, but a row may stay undecided, with the label None and a reason.
-
-        A row with no usable sensor, or unlike every class, is always undecided. `X` may also be
-        the result of `assess`.
-
-        Parameters
-        ----------
-        error_rate : float, optional
-            Abstain on the least sure rows, so that at most this share of the rest was wrong among
-            held-out rows.
-        costs : array-like of shape (classes, classes) or (classes, classes + 1), optional
-            `costs[i, j]` is the cost of choosing class j when the truth is class i, and a last
-            extra column is the cost of abstaining. The least expected cost is chosen.
-        """
-        if error_rate is not None and costs is not None:
-            raise ValueError("pass either error_rate or costs, not both")
-        seen, classes = X if isinstance(X, Assessment) else self.assess(X), len(self.classes_)
-        choice, reason = seen.choice, seen.reason
-        if error_rate is not None:
-            check_positive("error_rate", error_rate, most=1)
-            sure = self.thresholds_.sure_enough(seen, error_rate)
-            reason[seen.decided & ~sure] = "not sure enough"
-        if costs is not None:
-            costs = np.asarray(costs, float)
-            shapes = [(classes, classes), (classes, classes + 1)]
-            if costs.shape not in shapes or not np.isfinite(costs).all():
-                raise ValueError(f"costs must be finite, of shape {shapes[0]} or {shapes[1]}")
-            choice = (seen.proba @ costs).argmin(1)
-            reason[seen.decided & (choice == classes)] = "abstaining costs less"
-        return Decisions(self._labels(np.where(reason.astype(bool), classes, choice)), reason)
-
     def explain(self, X: Any) -> Explanation:
         """The assessment of each row, with each sensor's health, opinion and contribution."""
         blocks = self._by_block(X, self._explain)
@@ -134,7 +90,7 @@ class FusionClassifier(SensorClassifier):
         return Explanation(
             **{name: getattr(whole, name) for name in Assessment.__dataclass_fields__},
             sensors=list(self.sensors_),
-            opinion=self._labels(np.concatenate([opinion for _, opinion, _ in blocks])),
+            opinion=labels_or_none(self.classes_, np.concatenate([own for _, own, _ in blocks])),
             contribution=np.concatenate([contribution for _, _, contribution in blocks]),
         )
 
@@ -212,7 +168,7 @@ class FusionClassifier(SensorClassifier):
                     warnings.warn(_not_probabilities(sensor, "most"), stacklevel=2)
         return readings
 
-    def _fit(self, X: Floats, y: Ints, groups: Ints | None, rng: np.random.Generator) -> None:
+    def _fit(self, X: Floats, y: Ints, groups: Ints | None, rng: np.random.Generator) -> Floats:
         if unknown := (self.evidence or {}).keys() - self.sensors_.keys():
             raise ValueError(f"evidence names {min(unknown)!r}, which is not a sensor")
         folds, self.n_rows_used_ = _folds(y, groups, rng), len(y)
@@ -228,10 +184,11 @@ class FusionClassifier(SensorClassifier):
         learned = dict(zip(ours, run_each(learn, ours), strict=True))
         evidence, copies = zip(*(learned.get(name) or learn(name) for name in jobs), strict=True)
         shares = self._class_counts / self._class_counts.sum()
-        self.fuser_, self.thresholds_ = Fuser.fit(
+        self.fuser_, self.thresholds_, held_out = Fuser.fit(
             readings, copies, y, folds, shares, bool(self.joint), fuser_rng
         )
         self.evidence_ = list(evidence)
+        return held_out
 
     def _learn(
         self,
@@ -284,10 +241,6 @@ class FusionClassifier(SensorClassifier):
         known = np.array([part.calibration.known for part in self.evidence_])
         opinion = np.where(reports.health > 0, (beliefs * known).argmax(2), len(self.classes_))
         return seen, opinion, contribution
-
-    def _labels(self, choice: Ints) -> Any:
-        """The classes at these indices; one past the last is None."""
-        return np.fromiter([*self.frame_, None], object)[choice]
 
 
 def _not_probabilities(sensor: str, how_many: str) -> str:

@@ -57,8 +57,11 @@ class Fuser:
         prior: Floats,
         joint: bool,
         rng: np.random.Generator,
-    ) -> tuple[Self, Thresholds]:
-        """Fit on each sensor's `copies` from `simulate_faults`. `prior` has the classes' shares."""
+    ) -> tuple[Self, Thresholds, Floats]:
+        """Fit on each sensor's `copies` from `simulate_faults`. `prior` has the classes' shares.
+
+        It also returns each row's probabilities from while it was held out.
+        """
         features = [own[0].features[:-1] for own in copies]
         owner = np.repeat(np.arange(len(copies)), [len(own) * joint for own in features])
         least = float(min(tuning.LEAST_PLAUSIBILITY, (np.bincount(y).min() / len(y)) ** 2 / 2))
@@ -74,7 +77,8 @@ class Fuser:
         batch = every.mix(samples.picks)
         batch = duplicates.merge(batch.with_health(events(batch)[0]))[0]
         real = duplicates.merge(real.with_health(events(real)[0]))[0]
-        stack, (tried, proba, health) = Stack.fit(real, y, folds, batch, samples, prior, rng)
+        stack, trial = Stack.fit(real, y, folds, batch, samples, prior, rng)
+        tried, proba, health, held_out = trial
         ty, untouched = samples.y[tried], samples.condition[tried] == UNTOUCHED
         counts = (prior / samples.prior)[ty]
         gains = np.log(proba[ty, np.arange(len(ty))] / prior[ty])
@@ -93,7 +97,7 @@ class Fuser:
             counts,
             untouched,
         )
-        return fuser, thresholds
+        return fuser, thresholds, held_out.T
 
     @property
     def sensor_shares(self) -> Floats:

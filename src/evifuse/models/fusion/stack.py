@@ -32,6 +32,7 @@ class HeldOut(NamedTuple):
     samples: Ints
     proba: Floats  # (classes, samples)
     health: Floats  # (sensors, samples)
+    real: Floats  # (classes, real rows): the same for the real rows.
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,11 @@ class Stack:
             [condition == c for c in np.unique(condition)],
         )
         stack, checked = replace(stack, pools=pools), faulty.take(tried)
-        return stack._pruned(), HeldOut(tried, stack._pooled(logs, signs, checked), checked.health)
+        answers = np.empty((len(prior), len(y)))
+        for (_, held), own, trained in zip(folds, states, members, strict=False):
+            answers[:, held] = replace(stack, states=own, members=trained)(real.take(held))[0]
+        proba = stack._pooled(logs, signs, checked)
+        return stack._pruned(), HeldOut(tried, proba, checked.health, answers)
 
     def __call__(self, batch: SensorBatch) -> tuple[Floats, Floats]:
         """Class probabilities (classes, rows), and each sensor's agreement with the rest."""

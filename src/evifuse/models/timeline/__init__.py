@@ -1,0 +1,1 @@
+"""The model over time: windows, a classifier, trust with memory, and a filter."""

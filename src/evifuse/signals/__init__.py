@@ -1,0 +1,1 @@
+"""Time: raw readings, the sensors' habits, and trailing windows."""

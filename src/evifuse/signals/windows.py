@@ -1,0 +1,177 @@
+"""Trailing windows: raw rows in, and a row of features at each decision out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from evifuse.runtime.arrays import Bools, Floats, Ints
+from evifuse.runtime.lazy import cached_property
+from evifuse.runtime.shapes import check_shapes
+from evifuse.signals import features, summaries
+from evifuse.signals.habits import Habits
+from evifuse.signals.readings import Readings
+from evifuse.signals.scales import MOST_STEPS
+from evifuse.signals.schedule import CLOCK, Schedule, plan
+
+_MOST_IDLE = 2_000  # Decisions stop so many steps after the last row, so a long gap costs little.
+_SLOW = 0.25  # A sensor whose gaps reach this part of a step gets a decision at each reading.
+_BLOCK_CELLS = 8_000_000  # Bounds the features that are held at once.
+
+
+class Snapshots(NamedTuple):
+    """Some decisions, and what the windows showed at each.
+
+    Attributes
+    ----------
+    features : ndarray of shape (decisions, features)
+        NaN for a sensor that is silent or frozen.
+    fault, since : ndarray of shape (decisions, sensors)
+        `SILENT`, `FROZEN` or 0; and the time of the sensor's last reading or last change.
+    """
+
+    schedule: Schedule
+    features: Floats
+    fault: Ints
+    since: Floats
+
+
+@dataclass(frozen=True)
+class Windows:
+    """A window covers the step so far and `widths` whole steps before it.
+
+    `columns` and `levels` are from `choose_channels`, `features` from `choose_features`, and
+    `filters` from `band_filters`.
+    """
+
+    step: float
+    widths: Ints
+    habits: Habits
+    columns: Ints
+    levels: Floats
+    features: Ints
+    filters: Floats
+    urgent: Bools
+    most_idle: int
+
+    def __post_init__(self) -> None:
+        sizes = check_shapes(
+            self,
+            widths="three",
+            columns="channels three",
+            levels="channels",
+            features="features three",
+            filters="channels bands three",
+            urgent="columns",
+        )
+        ends = [sizes["channels"], 3, len(features.STATISTICS)]
+        if not (
+            (sizes["three"], sizes["bands"]) == (3, features.BANDS)
+            and sizes["columns"] == len(self.habits.sensor)
+            and 0 <= self.columns.min() <= self.columns.max() < sizes["columns"]
+            and ((self.features >= 0) & (self.features < ends)).all()
+            and 0 < self.widths[0] <= self.widths[1] <= self.widths[2] <= MOST_STEPS
+            and self.step > 0
+        ):
+            raise ValueError("the windows do not match their channels")
+
+    @classmethod
+    def fit(
+        cls,
+        readings: Readings,
+        sensor: Ints,
+        levels: list[int],
+        step: float,
+        widths: Ints,
+        across: bool,
+    ) -> Self:
+        """Learn from rows that are sorted by recording. `sensor` and `levels` are each column's."""
+        habits, window = Habits.fit(readings, sensor, np.array(levels) > 0, step), step * widths[1]
+        columns, codes = features.choose_channels(readings, habits, levels, window)
+        return cls(
+            step,
+            widths,
+            habits,
+            columns,
+            codes,
+            features.choose_features(columns, habits, window, across),
+            features.band_filters(habits.pace[columns[:, 0]], window),
+            habits.long_gap >= _SLOW * step,
+            int(min(habits.patience.max() / step + 3, _MOST_IDLE)),
+        )
+
+    @property
+    def owner(self) -> Ints:
+        """The sensor of each feature."""
+        return np.asarray(self.habits.sensor[self.columns[self.features[:, 0], 0]])
+
+    @property
+    def lengths(self) -> tuple[float, ...]:
+        """Of the three windows, in seconds."""
+        return tuple(float(f"{width * self.step:.12g}") for width in self.widths)
+
+    def memory(self, recordings: int) -> list[Floats]:
+        """The clocks, marks, tracks and rings of so many recordings that have not begun."""
+        channels = len(self.columns)
+        return [
+            np.tile(CLOCK, (recordings, 1)),
+            np.zeros((recordings, 1 + len(self.habits.stillness))),
+            np.zeros((recordings, channels, summaries.TRACKED)),
+            np.zeros((recordings, channels, self.widths[-1] + 1, summaries.SUMS)),
+        ]
+
+    def schedule(
+        self, readings: Readings, memory: list[Floats], arrives: Bools | None = None
+    ) -> tuple[Schedule, Readings, Bools]:
+        """The decisions that the rows call for, and the rows with any late time moved up."""
+        time, recording, values = readings.time.copy(), *readings[1:]
+        if values.shape[1] != len(self.urgent) or recording.max(initial=-1) >= len(memory[0]):
+            raise ValueError("the readings do not match the windows")
+        arrives = np.ones(len(time), bool) if arrives is None else arrives
+        urgent = np.asarray(~np.isnan(values[:, self.urgent]).all(1))
+        limits = float(self.step), int(self.most_idle), float(self.lengths[-1])
+        whole = Schedule(*plan(time, recording, arrives, urgent, memory[0], *limits))
+        return whole, Readings(time, recording, values), arrives
+
+    def __call__(
+        self, readings: Readings, memory: list[Floats], arrives: Bools | None = None
+    ) -> Iterator[Snapshots]:
+        """Take in the rows, a block of decisions at a time. `memory` has a row for each recording.
+
+        A row that never `arrives` only lets the time pass.
+        """
+        whole, rows, arrives = self.schedule(readings, memory, arrives)
+        block, start = 1 + _BLOCK_CELLS // len(self.features), 0
+        for first in range(0, max(len(whole.row), 1), block):
+            own, is_last = whole.take(slice(first, first + block)), first + block >= len(whole.row)
+            stop = len(arrives) if is_last else int(own.row[-1]) + (not own.idle[-1])
+            shape = len(own.row), len(self.habits.stillness)
+            found = np.empty((len(own.row), len(self.features)))
+            steps = Snapshots(own, found, np.zeros(shape, np.int64), np.zeros(shape))
+            summaries.run(
+                rows, arrives, start, stop, own, self._channels, tuple(memory[1:]), steps[1:]
+            )
+            start = stop
+            yield steps
+
+    @cached_property
+    def _channels(self) -> summaries.Channels:
+        habits, column = self.habits, self.columns[:, 0]
+        size = np.linalg.norm(habits.rest[self.columns], axis=1)
+        rest = np.where(column == self.columns[:, 1], habits.rest[column], size)
+        statistics = self.features[self.features[:, 2] >= features.BAND, 0]
+        return summaries.Channels(
+            float(self.step),
+            self.widths,
+            self.columns,
+            self.levels,
+            habits.sensor[column],
+            habits.is_state[column],
+            np.isin(np.arange(len(column)), statistics),
+            self.filters,
+            habits.patience[column],
+            np.where(np.isnan(self.levels), rest, rest == self.levels),
+            habits.stillness,
+            self.features,
+        )
