@@ -39,6 +39,11 @@ def is_time(name: str, values: Floats) -> bool:
     return why_not_a_reading(name, values, leads_unnamed=False) == "dates or times"
 
 
+def is_clock_name(name: str) -> bool:
+    """Whether the name alone says that the column holds times."""
+    return bool(_CLOCK.fullmatch(_words(name)))
+
+
 def is_date_name(name: str) -> bool:
     """Whether the name says that the column tells days apart."""
     return bool({"date", "day", "datetime", "timestamp"} & set(_words(name).split()))

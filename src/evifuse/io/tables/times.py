@@ -16,7 +16,7 @@ from evifuse.runtime.arrays import Floats, Ints
 _DATES = ("%Y-%m-%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%d %b %Y", "%b %d %Y", "%a %b %d %Y")
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f%#z", "%H:%M%#z")
 _FORMATS = [*_DATES, *(f"{date} {clock}" for date, clock in product(_DATES, _CLOCKS))]
-_ANY_DAY = "2000-01-01 "
+ANY_DAY = "2000-01-01 "
 _TRIAL_ROWS = 20
 # The share of a clock's steps that go one way if the file follows it. In shuffled rows it is half.
 _STEADY = 0.75
@@ -97,9 +97,10 @@ def _read(table: Table, name: str) -> tuple[Floats, bool] | None:
     elif (times := _numbers(table, name)).count():
         dated = is_date_name(name)
     else:
-        text = _plain(table.states(name))
+        text = plain_times(table.states(name))
         dated = not text.str.contains(r"^\d+:").all()
-        times = _parse(text if dated else _ANY_DAY + text)
+        text = text if dated else ANY_DAY + text
+        times = _parse(text, best_format(text) or _FORMATS[0])
     if 2 * times.count() <= len(times):
         return None
     # A row with no time stays beside the one before it.
@@ -107,7 +108,7 @@ def _read(table: Table, name: str) -> tuple[Floats, bool] | None:
     return filled.to_numpy(), dated
 
 
-def _plain(text: pl.Series) -> pl.Series:
+def plain_times(text: pl.Series) -> pl.Series:
     """With dashes in the date, one space before the time, and a point before its fraction."""
     return (
         text.str.replace(r"^(\d+)[./](\w+)[./](\d+)", "${1}-${2}-${3}")
@@ -118,16 +119,18 @@ def _plain(text: pl.Series) -> pl.Series:
     )
 
 
-def _parse(text: pl.Series) -> pl.Series:
-    """Microseconds, by the format that reads the most rows; null where it does not fit."""
+def best_format(text: pl.Series) -> str | None:
+    """The format that reads the most of these `plain_times`."""
 
-    def read(cells: pl.Series, form: str) -> pl.Series:
-        return cells.str.to_datetime(form, time_unit="us", strict=False).to_physical()
-
-    def merit(times: pl.Series) -> tuple[int, int]:
+    def merit(form: str) -> tuple[int, int]:
         # Taking days for months or years scatters a recording, so the shortest span is right.
-        return times.count(), -np.ptp(times.drop_nulls().to_numpy())
+        times = _parse(text, form).drop_nulls()
+        return len(times), -np.ptp(times.to_numpy())
 
     first = text.drop_nulls().head(_TRIAL_ROWS)
-    readings = (read(text, form) for form in _FORMATS if read(first, form).count())
-    return max(readings, key=merit, default=pl.Series([None] * len(text), dtype=pl.Int64))
+    return max((form for form in _FORMATS if _parse(first, form).count()), key=merit, default=None)
+
+
+def _parse(text: pl.Series, form: str) -> pl.Series:
+    """Microseconds, with null where the format does not fit."""
+    return text.str.to_datetime(form, time_unit="us", strict=False).to_physical()

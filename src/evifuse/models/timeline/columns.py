@@ -16,6 +16,7 @@ from evifuse.runtime.arrays import Floats, Ints
 from evifuse.signals.readings import WITHDRAWN, Readings
 
 TIME, RECORDING = "time", "recording"
+UNAVAILABLE = "unavailable"  # In a column of states, this withdraws the last one.
 Recordings = dict[Hashable, int]
 
 
@@ -24,13 +25,14 @@ class Columns:
     """The columns that the sensors use, in the sensors' order, and the `levels` of text ones.
 
     `missing` are the values that stand for no reading in a column, and `units` those that its cells
-    had. `evifuse fit` sets both from its files.
+    had. `layout` names the files' own columns of times and the like. `evifuse fit` sets all three.
     """
 
     sensors: dict[str, list[str]]
     levels: dict[str, list[str]]
     missing: dict[str, list[float | str]] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
+    layout: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def fit(cls, X: Any, sensors: SensorColumns | None) -> Self:
@@ -43,7 +45,8 @@ class Columns:
         used = [name for own in named.values() for name in own]
         own = table[:, [table.columns.index(name) for name in used]].to_native()
         levels = text.learn_categories(text.text_columns(own), used, text.typed_categorical(own))
-        return cls(named, {used[j]: found for j, found in levels.items() if found})
+        states = {used[j]: [x for x in found if x != UNAVAILABLE] for j, found in levels.items()}
+        return cls(named, {name: found for name, found in states.items() if found})
 
     @property
     def names(self) -> list[str]:
@@ -75,7 +78,8 @@ class Columns:
 
     def _numbers(self, column: nw.Series[Any]) -> Floats:
         if (levels := self.levels.get(column.name)) is not None:
-            return text.encode(column.to_list(), levels)
+            codes = text.encode(column.to_list(), [*levels, UNAVAILABLE])
+            return np.where(codes == len(levels), WITHDRAWN, codes)
         try:
             exact = column if column.dtype.is_float() else column.cast(nw.Float64)
             return np.asarray(exact.to_numpy())
