@@ -43,7 +43,7 @@ from evifuse.models.timeline.filter import Filter
 from evifuse.models.timeline.stages import Stages
 from evifuse.models.timeline.trust import Trust
 from evifuse.signals.habits import Habits
-from evifuse.signals.limits import Limits
+from evifuse.signals.limits import Limits, Movement
 from evifuse.signals.windows import Windows
 
 
@@ -145,7 +145,8 @@ PARTS = {
         Windows, "step widths habits columns levels features filters urgent most_idle"
     ),
     "timeline.habits": Part(Habits, "sensor is_state pace long_gap patience rest stillness"),
-    "timeline.limits": Part(Limits, "features sensor tests low high"),
+    "timeline.limits": Part(Limits, "features sensor tests low high movement"),
+    "timeline.movement": Part(Movement, "sensors features weights mean scale leeway"),
     "timeline.trust": Part(Trust, "rise fall raised cleared sound haste"),
     "timeline.filter": Part(Filter, "bias barriers leak sharpness least forgotten"),
 }

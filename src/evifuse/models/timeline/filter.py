@@ -29,7 +29,7 @@ _HIGHEST = 12.0  # Of a barrier, in nats, so that sure evidence passes any withi
 _CHOICES = (0.3, 0.0, 0.6), (1.0, 0.3, 2.0, 4.0), (0.5, 0.0, 1.0, 2.0, 4.0), (0.5, 0.0)
 _MOVE_COST = 0.005
 # Each change of class beyond this many for a true one costs so much F1.
-_FLICKER, _FLICKER_COST = 1.15, 0.2
+_FLICKER, _FLICKER_COST = 1.1, 0.2
 
 
 @dataclass(frozen=True)

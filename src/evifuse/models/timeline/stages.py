@@ -91,7 +91,7 @@ class Stages:
         features, schedule = steps.features, steps.schedule
         verdicts = self._classify(features)
         symptoms = self.limits(features, len(self.columns.sensors))
-        standing = self.trust(steps, verdicts.health, *symptoms, memory.trust)
+        standing = self.trust(steps, verdicts.health, symptoms, memory.trust)
         if len(rows := np.flatnonzero(standing.distrusted.any(1))):
             left_out = standing.distrusted[rows][:, self.windows.owner]
             features[rows] = np.where(left_out, np.nan, features[rows])

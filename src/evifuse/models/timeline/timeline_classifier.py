@@ -21,7 +21,7 @@ from evifuse.models.sensors import SensorColumns
 from evifuse.models.timeline.columns import like_input
 from evifuse.models.timeline.history import Incidents, Segments
 from evifuse.models.timeline.stream import Stream
-from evifuse.models.timeline.training import Recorded, fit_stages, is_labelled
+from evifuse.models.timeline.training import Recorded, compares_sensors, fit_stages, is_labelled
 from evifuse.runtime.arrays import Floats
 
 
@@ -96,8 +96,7 @@ class TimelineClassifier(Abstaining, ClassifierMixin, BaseEstimator):  # type: i
             classifier.random_state = self.random_state
         with all_or_nothing(self):
             recorded = Recorded.of(self, X, y)
-            # Only a joint model may compare sensors, since no node knows of the others.
-            windows = recorded.windows(self, across=getattr(classifier, "joint", False))
+            windows = recorded.windows(self, across=compares_sensors(classifier))
             self.stages_, self.thresholds_ = fit_stages(recorded, windows, classifier, groups)
             self.fingerprint_ = fingerprint(
                 [self.stages_, vars(self.classifier_).get("fingerprint_")]

@@ -77,6 +77,11 @@ class Recorded:
         return Windows.fit(self.readings, self.columns.owner, levels, step, widths, across)
 
 
+def compares_sensors(classifier: Any) -> bool:
+    """Only a joint model may, since no node knows of the others."""
+    return bool(getattr(classifier, "joint", False))
+
+
 def is_labelled(y: Any) -> Bools:
     labels = np.asarray(y, object if isinstance(y, list | tuple) else None).ravel()
     if labels.dtype != object:
@@ -116,7 +121,10 @@ def fit_stages(
     tried, held_out = _joined(schedule, labelled[near]), held_out[source[near]]
     prior, y = np.bincount(y[kept]) / len(kept), y[labelled[near]]
     smoother = Filter.fit(tried, y, held_out, prior)
-    limits, trust = Limits.fit(windows, usual), Trust.for_window(windows.lengths[-1])
+    limits, trust = (
+        Limits.fit(windows, usual, compares_sensors(model)),
+        Trust.for_window(windows.lengths[-1]),
+    )
     # Overlapping windows count as one row.
     alike = np.cumsum(np.diff(tried.step // windows.widths[1], prepend=0) != 0)
     filtered = smoother(tried, smoother.evidence(held_out, np.ones(len(y), bool)))

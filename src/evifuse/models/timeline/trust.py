@@ -1,7 +1,7 @@
 """Trust with memory, and each sensor's status.
 
 Two running means follow each sensor. Its `doubt` is how far the classifier has lately distrusted
-it, and its `alarm` also counts being noisy, off scale, silent or frozen. An incident begins when
+it, and its `alarm` also counts every symptom, such as noise or silence. An incident begins when
 the alarm passes `raised` and ends when it falls under `cleared`, so it does not flap. During one, a
 sensor that is also in doubt is left out. A real event may well be off scale, but is not doubted.
 """
@@ -13,11 +13,12 @@ import numpy as np
 
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.jit import ordered_kernel
+from evifuse.signals.limits import DRIFTING, TURNED
 from evifuse.signals.summaries import FROZEN, SILENT
 from evifuse.signals.windows import Snapshots
 
 STATUSES = ("ok", "silent", "frozen", "noisy", "off scale", "drifting")
-OK, NOISY, OFF_SCALE, DRIFTING = 0, 3, 4, 5
+OK = 0
 _DOUBT, _ALARM, _STATUS, _SINCE, _BEGAN, _LAST_BAD, _TIME = range(7)
 
 
@@ -43,22 +44,20 @@ class Trust:
     raised: float = 0.75
     cleared: float = 0.3
     sound: float = 0.6
-    haste: float = 1.5
+    haste: float = 3.0
 
     @classmethod
     def for_window(cls, longest: float) -> Self:
         """A moment's oddity stays in the `longest` window for that long, and must not count."""
-        return cls(1.3 * longest, 2.6 * longest)
+        return cls(2 * longest, 3 * longest)
 
     @staticmethod
     def memory(sensors: int) -> Floats:
         return np.zeros((sensors, 7))
 
-    def __call__(
-        self, steps: Snapshots, health: Floats, noisy: Bools, off_scale: Bools, memory: Floats
-    ) -> Standing:
+    def __call__(self, steps: Snapshots, health: Floats, symptom: Ints, memory: Floats) -> Standing:
         out = Standing(*(np.zeros(health.shape, kind) for kind in (np.int64, float, bool, bool)))
-        symptom = np.select([steps.fault > 0, noisy, off_scale], [steps.fault, NOISY, OFF_SCALE])
+        symptom = np.where(steps.fault > 0, steps.fault, symptom)
         settings = np.array(astuple(self), float)
         _follow(steps, np.ascontiguousarray(health), symptom, settings, memory, out)
         return out
@@ -89,6 +88,8 @@ def _follow(
             # Where all sensors look odd at once, it is the scene that is new.
             others = (total - health[d, s]) / (present - 1) if present > 1 else 1.0
             suspicion = (1 - health[d, s]) * min(others / sound, 1.0) if health[d, s] > 0 else 0.0
+            if kind == TURNED:  # It is of no use in this pose, but will be in the next.
+                kind, suspicion = OK, 0.0
             change = suspicion - own[s, _DOUBT]
             own[s, _DOUBT] += change * (up if change > 0 else down)
             suspicion = 1.0 if kind else suspicion
