@@ -1,5 +1,6 @@
 """Trailing windows: raw rows in, and a row of features at each decision out."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -16,7 +17,8 @@ from evifuse.signals.scales import MOST_STEPS
 from evifuse.signals.schedule import CLOCK, Schedule, plan
 
 _MOST_IDLE = 2_000  # Decisions stop so many steps after the last row, so a long gap costs little.
-_SLOW = 0.25  # A sensor whose gaps reach this part of a step gets a decision at each reading.
+# A sensor gets a decision at each reading if its gaps reach this part of a step, or these seconds.
+_SLOW_PART, _SLOW_SECONDS = 0.5, 10.0
 _BLOCK_CELLS = 8_000_000  # Bounds the features that are held at once.
 
 
@@ -72,7 +74,10 @@ class Windows:
             and 0 <= self.columns.min() <= self.columns.max() < sizes["columns"]
             and ((self.features >= 0) & (self.features < ends)).all()
             and 0 < self.widths[0] <= self.widths[1] <= self.widths[2] <= MOST_STEPS
-            and self.step > 0
+            and self.widths.dtype == np.int64
+            and (np.diff(self.habits.sensor[self.columns[:, 0]]) >= 0).all()
+            and 0 < self.step < np.inf
+            and 0 < self.most_idle <= _MOST_IDLE
         ):
             raise ValueError("the windows do not match their channels")
 
@@ -97,7 +102,7 @@ class Windows:
             codes,
             features.choose_features(columns, habits, window, across),
             features.band_filters(habits.pace[columns[:, 0]], window),
-            habits.long_gap >= _SLOW * step,
+            habits.long_gap >= min(_SLOW_PART * step, _SLOW_SECONDS),
             int(min(habits.patience.max() / step + 3, _MOST_IDLE)),
         )
 
@@ -124,15 +129,9 @@ class Windows:
     def schedule(
         self, readings: Readings, memory: list[Floats], arrives: Bools | None = None
     ) -> tuple[Schedule, Readings, Bools]:
-        """The decisions that the rows call for, and the rows with any late time moved up."""
-        time, recording, values = readings.time.copy(), *readings[1:]
-        if values.shape[1] != len(self.urgent) or recording.max(initial=-1) >= len(memory[0]):
-            raise ValueError("the readings do not match the windows")
-        arrives = np.ones(len(time), bool) if arrives is None else arrives
-        urgent = np.asarray(~np.isnan(values[:, self.urgent]).all(1))
-        limits = float(self.step), int(self.most_idle), float(self.lengths[-1])
-        whole = Schedule(*plan(time, recording, arrives, urgent, memory[0], *limits))
-        return whole, Readings(time, recording, values), arrives
+        """All the decisions that the rows call for, and the rows with any late time moved up."""
+        rows, arrives = self._arriving(readings, memory, arrives)
+        return next(self._plans(rows, arrives, memory[0], sys.maxsize))[0], rows, arrives
 
     def __call__(
         self, readings: Readings, memory: list[Floats], arrives: Bools | None = None
@@ -141,19 +140,37 @@ class Windows:
 
         A row that never `arrives` only lets the time pass.
         """
-        whole, rows, arrives = self.schedule(readings, memory, arrives)
-        block, start = 1 + _BLOCK_CELLS // len(self.features), 0
-        for first in range(0, max(len(whole.row), 1), block):
-            own, is_last = whole.take(slice(first, first + block)), first + block >= len(whole.row)
-            stop = len(arrives) if is_last else int(own.row[-1]) + (not own.idle[-1])
+        rows, arrives = self._arriving(readings, memory, arrives)
+        block = 1 + _BLOCK_CELLS // len(self.features)
+        for own, start, stop in self._plans(rows, arrives, memory[0], block):
             shape = len(own.row), len(self.habits.stillness)
             found = np.empty((len(own.row), len(self.features)))
             steps = Snapshots(own, found, np.zeros(shape, np.int64), np.zeros(shape))
             summaries.run(
                 rows, arrives, start, stop, own, self._channels, tuple(memory[1:]), steps[1:]
             )
-            start = stop
             yield steps
+
+    def _arriving(
+        self, readings: Readings, memory: list[Floats], arrives: Bools | None
+    ) -> tuple[Readings, Bools]:
+        time, recording, values = readings
+        if values.shape[1] != len(self.urgent) or recording.max(initial=-1) >= len(memory[0]):
+            raise ValueError("the readings do not match the windows")
+        arrives = np.ones(len(time), bool) if arrives is None else arrives
+        return Readings(time.copy(), recording, values), arrives
+
+    def _plans(
+        self, rows: Readings, arrives: Bools, clocks: Floats, block: int
+    ) -> Iterator[tuple[Schedule, int, int]]:
+        """Blocks of decisions, with the range of their rows. Gaps may call for very many."""
+        urgent = np.asarray(~np.isnan(rows.values[:, self.urgent]).all(1))
+        limits, start = (float(self.step), int(self.most_idle), float(self.lengths[-1])), 0
+        while True:
+            made, stop = plan(*rows[:2], arrives, urgent, clocks, *limits, start, block)
+            yield Schedule(*made), start, stop
+            if (start := stop) == len(arrives):
+                return
 
     @cached_property
     def _channels(self) -> summaries.Channels:
