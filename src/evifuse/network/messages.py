@@ -7,6 +7,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from evifuse.signals.epochs import epoch_unit
+
 LONGEST_NAME = 256
 Name = Annotated[str, Meta(min_length=1, max_length=LONGEST_NAME)]
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -105,8 +107,7 @@ def parse(payload: bytes, max_bytes: int) -> Message:
 def seconds(time: float | str) -> float:
     """Epoch seconds, from ISO 8601 or from epoch seconds, milli-, micro- or nanoseconds."""
     if not isinstance(time, str):
-        # 1e11 is the year 5138 in seconds and 1973 in milliseconds, so the size tells the unit.
-        return time if time < 1e11 else time / (1e3 if time < 1e14 else 1e6 if time < 1e17 else 1e9)
+        return float(time / epoch_unit(time))
     try:
         moment = datetime.fromisoformat(time)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

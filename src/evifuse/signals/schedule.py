@@ -53,13 +53,19 @@ def plan(
     step: float,
     most_idle: int,
     most_late: float,
-) -> tuple[Ints, Ints, Floats, Ints, Bools, Bools]:
-    """The fields of a `Schedule`. It advances `clocks`, and moves up the `time` of a late row.
+    start: int,
+    enough: int,
+) -> tuple[tuple[Ints, Ints, Floats, Ints, Bools, Bools], int]:
+    """The fields of a `Schedule` from the row `start`, and the row before which it had `enough`.
 
-    A row that never `arrives` only lets the time pass.
+    It advances `clocks`, and moves up the `time` of a late row. A row that never `arrives` only
+    lets the time pass.
     """
-    made = [(0, 0.0, 0, False, False)][:0]
-    for r in range(len(time)):
+    made, stop = [(0, 0.0, 0, False, False)][:0], len(time)
+    for r in range(start, len(time)):
+        if len(made) >= enough:
+            stop = r
+            break
         clock = clocks[recording[r]]
         first = np.isnan(clock[LATEST]) or time[r] < clock[LATEST] - most_late
         if not first:
@@ -83,4 +89,4 @@ def plan(
     is_idle, is_first = np.empty(len(made), np.bool_), np.empty(len(made), np.bool_)
     for d in range(len(made)):
         row[d], at[d], number[d], is_idle[d], is_first[d] = made[d]
-    return row, recording[row], at, number, is_idle, is_first
+    return (row, recording[row], at, number, is_idle, is_first), stop

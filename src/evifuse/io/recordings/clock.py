@@ -10,8 +10,8 @@ import polars as pl
 from evifuse.io.tables.identifiers import is_clock_name
 from evifuse.io.tables.table import Table, TableError, list_names
 from evifuse.io.tables.times import ANY_DAY, best_format, plain_times, time_columns
-from evifuse.models.timeline.columns import epoch_unit
 from evifuse.runtime.arrays import Floats
+from evifuse.signals.epochs import epoch_unit
 
 DAY = 86_400
 _USUAL_NAMES = ("time", "_time", "timestamp", "last_changed", "last_updated", "datetime", "ts", "t")

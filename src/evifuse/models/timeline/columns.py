@@ -13,6 +13,7 @@ from evifuse.models.inputs import clip_readings
 from evifuse.models.missing_values import without_sentinels
 from evifuse.models.sensors import SensorColumns, resolve_sensors
 from evifuse.runtime.arrays import Floats, Ints
+from evifuse.signals.epochs import epoch_unit
 from evifuse.signals.readings import WITHDRAWN, Readings
 
 TIME, RECORDING = "time", "recording"
@@ -119,7 +120,7 @@ def seconds(column: nw.Series[Any]) -> Floats:
     time = np.array(column.to_numpy(), float)
     if len(unusable := np.flatnonzero(~(abs(time) < 1e20))):
         raise ValueError(f"row {unusable[0]} has no time")
-    return np.asarray(time / epoch_unit(time))
+    return time if epoch_unit(abs(time).max(initial=0)) == 1 else time / epoch_unit(time)
 
 
 def like_input(columns: dict[str, Any], X: Any) -> Any:
@@ -128,7 +129,8 @@ def like_input(columns: dict[str, Any], X: Any) -> Any:
     time, made = table.get_column(TIME), nw.from_dict(columns, backend=table.implementation)
     for name in ("start", "end"):
         if time.dtype.is_numeric():
-            own = nw.col(name) * float(np.max(epoch_unit(np.array(time[:1].to_numpy(), float))))
+            unit = epoch_unit(float(time[0])) if len(time) else 1.0
+            own = nw.col(name) if unit == 1 else (nw.col(name) * unit).round()
         elif time.dtype == nw.Duration:
             own = (nw.col(name) * 1e6).round().cast(nw.Int64).cast(nw.Duration("us"))
         else:
@@ -137,13 +139,6 @@ def like_input(columns: dict[str, Any], X: Any) -> Any:
                 own = own.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
         made = made.with_columns(own)
     return made.to_native()
-
-
-def epoch_unit(time: Floats) -> Any:
-    """How many of each time's unit make a second. No date in seconds is as large as 1e11."""
-    if abs(time).max(initial=0) < 1e11:
-        return 1.0
-    return 1000.0 ** np.searchsorted([1e11, 1e14, 1e17], abs(time), "right")
 
 
 def _numbered(table: nw.DataFrame[Any], recordings: Recordings) -> Ints:

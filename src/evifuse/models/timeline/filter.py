@@ -159,7 +159,8 @@ def _viterbi(first: Bools, evidence: Floats, costs: Floats) -> Ints:
         for k in range(classes):
             source, most = k, best[d - 1, k]
             for j in range(classes):
-                if (reached := best[d - 1, j] - (0.0 if first[d] else costs[j, k])) > most:
+                reached = best[d - 1, j] - (0.0 if first[d] else costs[j, k])
+                if reached > most:
                     source, most = j, reached
             best[d, k], came_from[d, k] = best[d, k] + most, source
     path = np.full(count, best[-1].argmax())
