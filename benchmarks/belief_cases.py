@@ -27,7 +27,7 @@ class Case:
     rows: int
     ours: Callable
     theirs: Callable | None = None  # Without it, ecolaf's Dempster layer.
-    floor: int = 2
+    floor: int = 0  # The least speed-up. Only the rules have one, on large batches.
     stacked: bool = False
     atol: float = 1e-9
 
@@ -103,7 +103,7 @@ class Inversion(Case):
 
 
 class OnePass(Case):
-    """`ours` takes the frame and the array, and validates as it reads."""
+    """`ours` takes the frame and the array, and makes no copy."""
 
     @property
     def name(self):
@@ -145,7 +145,7 @@ def dempster_cases():
         (50, 8, 1000),
         (50, 8, 10_000),
     ]:
-        yield ecolaf(classes, sources, rows, stacked=True)
+        yield ecolaf(classes, sources, rows, stacked=True, floor=5 if rows > 1000 else 0)
     yield ecolaf(3, 8, 100_000)
     for kind, classes, sources, rows, stacked in [
         ("dense", 4, 8, 20_000, True),
@@ -168,18 +168,18 @@ def rule_cases():
     for name in ("conjunctive", "disjunctive", "yager", "cautious", "murphy"):
         sources = 2 if name == "yager" else 4
         for kind, classes, rows in [*small, ("dense", 10, 200)]:
-            yield Case(name, kind, classes, sources, rows, *rule(name))
+            yield Case(name, kind, classes, sources, rows, *rule(name), floor=2)
     for name in ("dubois_prade", "pcr5"):
         for kind, classes, rows in [*small, ("dense", 8, 50)]:
-            yield Case(name, kind, classes, 2, rows, *rule(name))
+            yield Case(name, kind, classes, 2, rows, *rule(name), floor=2)
     for kind, classes, rows in [("singletons", 3, 5000), ("dense", 4, 500)]:
-        yield Case("pcr6", kind, classes, 3, rows, *rule("pcr6"))
+        yield Case("pcr6", kind, classes, 3, rows, *rule("pcr6"), floor=2)
     decombine = (
         lambda m: m[0].decombine(m[1], "conjunctive"),
         lambda m, f: tb.decombine_conjunctive(*m, f),
     )
     for classes, rows in [(4, 20_000), (10, 300)]:
-        yield Case("bold", "subnormal", classes, 4, rows, *rule("bold"))
+        yield Case("bold", "subnormal", classes, 4, rows, *rule("bold"), floor=2)
         yield Case("average", "dense", classes, 8, rows, *rule("average"), stacked=True)
         yield Decombination("decombine", "dense", classes, 2, rows, *decombine)
 

@@ -13,7 +13,7 @@ no copy     The ratio with `copy=False`, which still validates.
 checked     The ratio if torchbelief too validates, with its `is_valid`.
 read, copy  ns a row to read the input once, and to copy it once, by PyTorch on the same threads.
 
-A missed floor is marked. "< read" or "< copy" says that it allows less time than that step takes.
+A missed floor is marked. Operations that are bound by memory, and small batches, have none.
 """
 
 import re
@@ -49,7 +49,6 @@ def measure(rows, floor, **calls):
     best = best_seconds(*calls.values(), budget=0.08)
     ns = {name: seconds / rows * 1e9 for name, seconds in zip(calls, best, strict=True)}
     ours, peer = ns["ours"], ns["peer"]
-    limits = [f"BELOW, < {step}" for step in STEPS if peer < floor * ns.get(step, 0)]
     return [
         f"{rows:,}",
         f"{ours:,.1f}",
@@ -57,9 +56,9 @@ def measure(rows, floor, **calls):
         f"{peer / ours:.1f}",
         f"{peer / ns['no_copy']:.1f}" if "no_copy" in ns else "",
         f"{(peer + ns['check']) / ours:.1f}" if "check" in ns else "",
-        floor,
+        floor or "",
         *(f"{ns[step]:,.1f}" if step in ns else "" for step in STEPS),
-        "" if peer >= floor * ours else next(iter(limits), "BELOW"),
+        "" if peer >= floor * ours else "BELOW",
     ]
 
 
@@ -107,7 +106,7 @@ def time_utility(rows=100_000):
 
     np.testing.assert_allclose(ours(), peer(), rtol=1e-5)
     return measure(
-        rows, 2, ours=ours, peer=peer, read=lambda: (sets.view("u1").max(), labels.max())
+        rows, 0, ours=ours, peer=peer, read=lambda: (sets.view("u1").max(), labels.max())
     )
 
 
@@ -130,7 +129,7 @@ def time_neighbours(job, rows, width):
         }
         theirs = calls["peer"]()
     np.testing.assert_array_less(0.8, np.mean(model.predict(test) == theirs))
-    return measure(rows, 2, **calls)
+    return measure(rows, 0, **calls)
 
 
 def jobs(scale):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from belief import oracle
+from belief.marks import compiled
 from belief.oracle import assert_same, exact, random_mass
 
 from evifuse.belief import Frame, Mass, combine, conflict, jousselme
@@ -51,6 +52,7 @@ def test_full_rows_among_nested_ones():
 
 
 @pytest.mark.parametrize("classes", [3, 6, 14])
+@compiled
 def test_full_masses_of_every_magnitude(classes):
     array = 10 ** np.random.default_rng(0).uniform(-30, 0, (2, 2**classes))
     sources = Mass.from_dense(Frame(range(classes)), array / array.sum(axis=1, keepdims=True))
@@ -61,10 +63,12 @@ def test_full_masses_of_every_magnitude(classes):
         assert fused[target] / fused[-1] == pytest.approx(product / a[-1] / b[-1], rel=1e-9, abs=0)
 
 
+@compiled
 def test_nested_masses_on_twenty_classes():
     assert_exact(Mass.from_dense(Frame(range(20)), nested(np.random.default_rng(0), 20, (2, 1))))
 
 
+@compiled
 def test_full_masses_on_twenty_classes():
     sources = random_mass(np.random.default_rng(0), Frame(range(20)), "dense", (2,))
     with_last_class = sources.values[:, 2**19 :].sum(axis=1).prod() / (1 - conflict(sources))
@@ -83,6 +87,7 @@ def test_a_thousand_classes_with_few_focal_sets():
 
 
 @pytest.mark.parametrize("classes", [1, 2, 3, 4, 7, 20])
+@compiled
 def test_jousselme_without_a_matrix(classes):
     rows = 1 if classes == 20 else 11
     array = scattered(np.random.default_rng(0), classes, (2, rows))
@@ -109,6 +114,7 @@ def test_a_pair_keeps_a_product_that_would_underflow():
 
 @pytest.mark.parametrize("columns", [3, 5, 40, 2000])
 @pytest.mark.parametrize("fault", [np.nan, np.inf, 2.0, -0.5])
+@compiled
 def test_one_bad_row_is_found_anywhere(columns, fault):
     for row in (0, 255, 256, 402):
         array = np.full((403, columns), 1 / columns)

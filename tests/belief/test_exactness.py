@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from belief import oracle
+from belief.marks import compiled
 from belief.oracle import assert_same, exact, random_mass
 
 from evifuse.belief import Frame, Mass, TooLargeError, TotalConflictError, combine, conflict
@@ -24,6 +25,7 @@ def build(request):
 
 
 @pytest.mark.parametrize("count", [400, 5000])
+@compiled
 def test_a_late_majority_wins(build, count):
     sources = [build(0.99, 0, 0.01)] * count + [build(0, 0.99, 0.01)] * (count + 1)
     for fused in (combine(sources), combine(Mass.stack(sources))):
@@ -33,6 +35,7 @@ def test_a_late_majority_wins(build, count):
     assert conflict(sources) == pytest.approx(1)
 
 
+@compiled
 def test_ten_thousand_weak_sources(build):
     fused = combine([build(1e-15, 0, 1 - 1e-15)] * 10_000)
     assert fused.mass(build.sets[0]) == pytest.approx(1e-11, rel=1e-9, abs=0)
@@ -85,6 +88,7 @@ def test_twenty_sources_on_ten_classes():
     assert_same(combine(sources), oracle.dempster([exact(source) for source in sources]))
 
 
+@compiled
 def test_a_large_dense_frame_combines_but_refuses_what_would_explode():
     rng, frame = np.random.default_rng(0), Frame(range(14))
     sources = random_mass(rng, frame, "dense", (2,))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from belief.marks import compiled
 
 from evifuse import belief
 from evifuse.belief import RULES, Frame, Mass, combine
@@ -92,6 +93,7 @@ def test_rounding_makes_no_focal_set(rule, sets, dense):
 
 
 @pytest.mark.parametrize("classes", [61, 203])
+@compiled
 def test_many_sets_of_a_large_frame_read_as_each_row_does_alone(classes):
     frame, possibilities = Frame(range(classes)), np.random.default_rng(0).random((30, classes))
     possibilities /= possibilities.max(axis=1, keepdims=True)
@@ -111,6 +113,7 @@ def test_rows_cut_from_a_wide_batch_combine_within_the_limits():
     assert belief.jousselme(batch[0], batch[1]) == pytest.approx(belief.jousselme(*alone))
 
 
+@compiled
 def test_support_among_dense_masses_too_wide_for_a_matrix():
     array = np.random.default_rng(0).dirichlet(np.ones(2**13), (3, 2))
     a, b, c = sources = Mass.from_dense(Frame(range(13)), array)

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from belief.marks import compiled
 from belief.oracle import assert_same, exact, random_mass
 
 from evifuse.belief import Frame, Mass, TotalConflictError
@@ -106,6 +107,7 @@ def test_unchecked_input_is_not_copied_or_locked():
         ([np.inf, 0, 0, 0], "sum to inf"),
     ],
 )
+@compiled
 def test_invalid_masses_name_the_row(row, message):
     values = np.full((100_000, 4), 0.25)
     values[99_998] = row

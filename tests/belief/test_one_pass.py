@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from belief.marks import compiled
 
 from evifuse.belief import Frame, Mass, combine, deng_entropy, nonspecificity, one_pass
 
@@ -24,6 +25,7 @@ def discounted(masses, reliability):
 
 @pytest.mark.parametrize("classes", [1, 2, 3, 4, 7, 9])
 @pytest.mark.parametrize("shape", [(1,), (3, 0), (2, 1), (3, 13), (8, 2, 9), (19, 150)])
+@compiled
 def test_results_are_those_of_the_definitions(classes, shape):
     frame, masses = Frame(range(classes)), draw(classes, *shape)
     for axis in np.flatnonzero(shape).tolist():
@@ -41,6 +43,7 @@ def test_results_are_those_of_the_definitions(classes, shape):
 
 @pytest.mark.parametrize("classes", [2, 4, 8])
 @pytest.mark.parametrize("fault", FAULTS)
+@compiled
 def test_a_fault_anywhere_gets_the_constructors_error(classes, fault):
     frame, rng = Frame(range(classes)), np.random.default_rng(0)
     good = draw(classes, 9, 2**14 // 2**classes + 3)
@@ -58,6 +61,7 @@ def test_a_fault_anywhere_gets_the_constructors_error(classes, fault):
 
 
 @pytest.mark.parametrize("columns", [2, 4, 5, 11, 17, 127, 129, 143])
+@compiled
 def test_every_value_of_every_row_is_checked(columns):
     frame, good = Frame(range(columns - 1)), np.full((19, columns), 1 / columns)
     for row, column in np.ndindex(good.shape):

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from belief import oracle
+from belief.marks import compiled
 from belief.oracle import assert_same, exact, random_mass
 
 from evifuse.belief import Frame, Mass, combine, conflict, jousselme, support
@@ -86,6 +87,7 @@ def test_credibility_of_one_or_identical_sources_is_that_source(kind, copies):
 
 
 @pytest.mark.parametrize("rule", EXPECTED)
+@compiled
 def test_no_row_depends_on_its_batch_or_on_memory_order(rule):
     rng = np.random.default_rng(2)
     values = rng.dirichlet(np.ones(4), (30_001, 5))
@@ -107,6 +109,7 @@ def test_no_row_depends_on_its_batch_or_on_memory_order(rule):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@compiled
 def test_a_long_batch_equals_its_rows(kind):
     rng = np.random.default_rng(3)
     sources = [random_mass(rng, FRAME, kind, (40_000,)) for _ in range(3)]

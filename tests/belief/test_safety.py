@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from belief.marks import compiled
 
 import evifuse
 from evifuse.belief import Frame, Mass, combine
@@ -32,6 +33,7 @@ def run(script, **environment):
 
 
 @pytest.mark.parametrize(("build", "columns"), [(Mass.from_singletons, 4), (Mass.from_dense, 8)])
+@compiled
 def test_threads_at_once_get_their_own_results(build, columns, monkeypatch):
     monkeypatch.setenv("EVIFUSE_THREADS", "2")
     arrays = list(np.random.default_rng(0).dirichlet(np.ones(columns), (4, 3, 100_000)))
@@ -45,6 +47,7 @@ def test_threads_at_once_get_their_own_results(build, columns, monkeypatch):
     assert all(map(np.array_equal, results, expected * 3))
 
 
+@compiled
 def test_a_child_forked_beside_a_busy_thread_combines():
     script = """
 import signal, threading
@@ -63,6 +66,7 @@ done.set()
     assert run(FUSE + script) == ["0"] * 3
 
 
+@compiled
 def test_an_install_with_nowhere_to_keep_compiled_kernels(tmp_path):
     # A file in each cache folder's place stops even root, whom permissions do not.
     package, blocked = tmp_path / "evifuse", tmp_path / "file"
@@ -79,6 +83,7 @@ def test_an_install_with_nowhere_to_keep_compiled_kernels(tmp_path):
     assert set(tmp_path.rglob("*")) == before
 
 
+@compiled
 def test_neither_the_callers_array_nor_a_later_mass_changes_a_view():
     array = np.full((50_000, 4), 0.25)
     view = Mass.from_singletons(FRAME, array).values[::2].T

@@ -3,6 +3,7 @@
 import evidencelib
 import numpy as np
 import pytest
+from belief.marks import compiled
 from belief.oracle import assert_same, exact, random_mass
 from evtools import corrections, decision, learning, metrics
 from evtools.dsvector import DSVector
@@ -46,6 +47,7 @@ def test_contextual_corrections_match_evtools(batch):
         )
 
 
+@compiled
 def test_corrections_broadcast_and_hold_on_large_batches(batch):
     shares = np.random.default_rng(0).random((6000, 1, 4))
     found = batch.contextual_discount(shares).class_plausibilities()

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from belief import oracle
+from belief.marks import compiled
 from belief.oracle import assert_same, exact, random_mass
 
 from evifuse.belief import (
@@ -31,6 +32,7 @@ def top_classes(frame, rows, seed):
     return Mass.from_possibilities(frame, possibilities)
 
 
+@compiled
 def test_a_late_majority_of_dense_masses_wins():
     fused = combine([leaning(FRAME, 0)] * 400 + [leaning(FRAME, 1)] * 401)
     assert fused.pignistic()[:2] == pytest.approx([0.01, 0.99])
@@ -45,6 +47,7 @@ def test_dense_masses_that_underflow_keep_their_digits():
         assert_same(fused, oracle.dempster([exact(mass) for mass in sources[where[row], row]]))
 
 
+@compiled
 def test_total_conflict_among_dense_masses_names_its_rows():
     wide = random_mass(np.random.default_rng(0), FRAME, "dense", (2,)).condition(range(13))
     certain = Mass.stack([Mass.from_support(FRAME, 0), Mass.from_support(FRAME, 13)])
@@ -55,6 +58,7 @@ def test_total_conflict_among_dense_masses_names_its_rows():
     assert [fused.mass(0)[0], fused.mass(FRAME)[1]] == [1, 1]
 
 
+@compiled
 def test_masses_on_nearly_every_subset_are_taken_as_dense():
     singletons = random_mass(np.random.default_rng(0), FRAME, "singletons", (3,))
     sparse = singletons.contextual_discount(np.full(14, 0.9))
@@ -66,6 +70,7 @@ def test_masses_on_nearly_every_subset_are_taken_as_dense():
         assert measure(sparse) == pytest.approx(measure(dense))
 
 
+@compiled
 def test_many_simple_supports_multiply_their_plausibilities():
     rng = np.random.default_rng(0)
     sources = [
@@ -78,6 +83,7 @@ def test_many_simple_supports_multiply_their_plausibilities():
 
 
 @pytest.mark.parametrize("rule", ["dempster", "yager", "pcr6", "cautious", "deng"])
+@compiled
 def test_rows_with_few_sets_each_but_many_among_them(rule):
     frame = Frame(range(1000))
     sources = [top_classes(frame, 700, seed).discount(0.9) for seed in range(2)]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from belief.marks import compiled
 from belief.oracle import assert_same, exact, random_mass
 from belief.rules.definitions import DEFINITIONS
 
@@ -49,6 +50,7 @@ def test_a_rule_matches_its_definition_on_the_sources_kept(rule, kinds, classes)
 
 @pytest.mark.parametrize("rule", DEFINITIONS)
 @pytest.mark.parametrize("kind", KINDS)
+@compiled
 def test_a_long_batch_equals_its_rows_and_ignores_what_is_left_out(rule, kind):
     rng = np.random.default_rng(1)
     mass = suited(rng, FRAME, kind, (20_001, 3), rule)
@@ -84,6 +86,7 @@ def test_masses_of_1e_15_keep_their_digits(rule, other):
 
 
 @pytest.mark.parametrize("other", ["b", ("b", "c")])
+@compiled
 def test_ten_thousand_sources(other):
     weak = [Mass.from_dict(FRAME, {a: 1e-4, FRAME: 1 - 1e-4}) for a in ("a", other)]
     sources, silent = Mass.stack(weak * 5000), (1 - 1e-4) ** 5000
@@ -121,6 +124,7 @@ def test_a_thousand_classes_act_as_the_groups_that_the_sets_tell_apart(rule):
         assert_same(combine(sources, rule), refined(combine(small, rule)), atol=1e-13)
 
 
+@compiled
 def test_a_thousand_singletons():
     frame = Frame(range(1000))
     sources = random_mass(np.random.default_rng(4), frame, "singletons", (2,))
@@ -189,6 +193,7 @@ def test_too_many_intersections_are_refused():
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("rule", ["average", "murphy"])
+@compiled
 def test_means_of_long_batches_equal_those_of_their_rows(kind, rule):
     sources = random_mass(np.random.default_rng(7), FRAME, kind, (3, 20_001))
     fused = combine(list(sources), rule)

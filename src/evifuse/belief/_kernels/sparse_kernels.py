@@ -71,7 +71,9 @@ def multiply_unbounded(
                 total, held = out_digits[row, target[pair]], out_powers[row, target[pair]]
                 if power > held:
                     total, held, term, power = term, power, total, held
-                out_digits[row, target[pair]] = total + math.ldexp(term, max(power - held, -2000))
+                out_digits[row, target[pair]] = total + math.ldexp(
+                    term, int(max(power - held, -2000))
+                )
                 out_powers[row, target[pair]] = held
         for column in range(out_digits.shape[1]):
             out_digits[row, column], shift = math.frexp(out_digits[row, column])
