@@ -1,9 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench demo live test lint
+.PHONY: bench demo demo-landsat live test lint
 
 demo: .venv/installed
+	$(BIN)/evifuse evaluate examples/occupancy.csv --time date --label Occupancy --report report.html
+
+demo-landsat: .venv/installed
 	$(BIN)/evifuse evaluate examples/landsat.csv --label label --report report.html
 
 live: .venv/mqtt-installed

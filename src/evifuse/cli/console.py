@@ -82,3 +82,9 @@ def _plain(value: object) -> object:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def say(*lines: str) -> None:
+    """Print sentences, which only a terminal wraps."""
+    for line in lines:
+        stdout.print(line, soft_wrap=not stdout.is_terminal)

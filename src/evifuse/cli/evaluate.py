@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import BadParameter, Option
 
-from evifuse.cli import options
-from evifuse.cli.console import plain_table, print_json, progress_bar, stdout
+from evifuse.cli import options, time_options
+from evifuse.cli.console import plain_table, print_json, progress_bar, say, stdout
 from evifuse.cli.report_file import Report, report_draft
 from evifuse.methods.catalogue import FUSION_METHODS, METHODS
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 
 @options.reads_tables
+@time_options.reads_recordings
 def evaluate(
     data: options.Files,
     label: options.Label = "label",
@@ -33,12 +34,25 @@ def evaluate(
     report: Report = None,
     as_json: options.Json = False,
     key: options.Id = None,
+    timing: time_options.Timing = time_options.UNTIMED,
     reading: options.ReadOptions = options.AUTOMATIC,
 ) -> None:
     """Compare fusion methods with the best sensor and stock models, healthy and faulty."""
     from evifuse.cli.reading import read_dataset
     from evifuse.evaluation.comparison import compare
 
+    title = ", ".join(path.name for path in data)
+    if timing.applies(data, reading):
+        from evifuse.cli.evaluate_timelines import evaluate_timelines
+
+        if methods or key:
+            raise BadParameter(f"{'--method' if methods else '--id'} is for tables, not recordings")
+        with report_draft(report, [*data, *filter(None, [timing.layout.labels])]) as draft:
+            recordings = time_options.read_labelled(
+                data, timing, label, group, sensors, ignore, categorical, missing, reading
+            )
+            evaluate_timelines(recordings, timing, folds, seed, draft, title, as_json)
+        return
     with report_draft(report, data) as draft:
         dataset = read_dataset(
             data, label, group, sensors, ignore, categorical, missing, reading, key
@@ -49,7 +63,6 @@ def evaluate(
             from evifuse.report import comparison_html
 
             with progress_bar("Drawing the report"):
-                title = ", ".join(path.name for path in data)
                 draft.write_text(comparison_html(comparison, title), "utf-8", "replace")
     if as_json:
         print_json(comparison.as_dict())
@@ -62,37 +75,32 @@ def _show(comparison: "Comparison") -> None:
     for score in comparison.scores:
         figures = (score.accuracy, score.spread, score.balanced_accuracy, score.faulty_accuracy)
         table.add_row(score.method.title, *(f"{figure:.1%}" for figure in figures))
-    _say(f"Accuracy over {comparison.folds} folds")
+    say(f"Accuracy over {comparison.folds} folds")
     stdout.print(table)
     faults = ", ".join(comparison.scores[0].under_faults)
-    _say(f"Faulty: a third of each row's sensors, and at least one, fail ({faults}).")
+    say(f"Faulty: a third of each row's sensors, and at least one, fail ({faults}).")
     chosen = Counter(sensor for score in comparison.scores for sensor in score.chosen_sensors)
     if chosen:
         tally = ", ".join(f"{name} ({n} of {comparison.folds})" for name, n in chosen.most_common())
-        _say(f"Best single sensor in each fold's training rows: {tally}.")
-    _say(comparison.split.text, *comparison.caveats)
+        say(f"Best single sensor in each fold's training rows: {tally}.")
+    say(comparison.split.text, *comparison.caveats)
     if comparison.sensors:
         _show_sensors(comparison.sensors)
-    _say("", comparison.verdict.text)
+    say("", comparison.verdict.text)
 
 
 def _show_sensors(study: "SensorStudy") -> None:
     table = plain_table("Sensor", "Points lost")
     for sensor, cost in study.loss_costs.items():
         table.add_row(sensor, f"{100 * cost:z.1f}")
-    _say("", f"What losing one sensor costs {METHODS[study.method].title}")
+    say("", f"What losing one sensor costs {METHODS[study.method].title}")
     stdout.print(table)
     kept, total = study.smallest_set, len(study.loss_costs)
     if len(kept) == total:
-        _say(f"Smallest set that keeps the accuracy: all {total} sensors.")
+        say(f"Smallest set that keeps the accuracy: all {total} sensors.")
     else:
-        _say(
+        say(
             f"Smallest set that keeps the accuracy: {', '.join(kept)} ({len(kept)} of {total}). "
             f"On rows not used to choose it, it has {study.set_accuracy:.1%}, against "
             f"{study.full_accuracy:.1%} with all."
         )
-
-
-def _say(*lines: str) -> None:
-    for line in lines:
-        stdout.print(line, soft_wrap=not stdout.is_terminal)

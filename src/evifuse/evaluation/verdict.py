@@ -33,7 +33,7 @@ def judge(scores: Sequence[Score], n_sensors: int) -> Conclusion:
     """Choose a method, and set the best fusion method against one sensor and the stock models."""
     fusion = most_accurate(scores, "fusion")
     single, stock = most_accurate(scores, "single sensor"), most_accurate(scores, "stock")
-    helps = n_sensors > 1 and _clearly_beats(fusion.fold_accuracies, single.fold_accuracies)
+    helps = n_sensors > 1 and clearly_beats(fusion.fold_accuracies, single.fold_accuracies)
     choice = _choose(scores, single, n_sensors)
     lines = [f"Use {choice.method.title}: {choice.accuracy:.1%} accurate"]
     against = f"{_cite(fusion)} against {single.accuracy:.1%} for the best single sensor"
@@ -48,9 +48,9 @@ def judge(scores: Sequence[Score], n_sensors: int) -> Conclusion:
         else:
             lines.append(f"Fusion does not help here while sensors are healthy: {against}.")
 
-    if _clearly_beats(stock.fold_accuracies, fusion.fold_accuracies):
+    if clearly_beats(stock.fold_accuracies, fusion.fold_accuracies):
         standing = f"a stock model beats every fusion method: {_cite(stock)}"
-    elif _clearly_beats(fusion.fold_accuracies, stock.fold_accuracies):
+    elif clearly_beats(fusion.fold_accuracies, stock.fold_accuracies):
         standing = f"{fusion.method.title} beats the best stock model, {_cite(stock)}"
     else:
         standing = f"the best stock model, {_cite(stock)}, is not clearly better or worse"
@@ -78,10 +78,10 @@ def _choose(scores: Sequence[Score], single: Score, n_sensors: int) -> Score:
 
     best = max(scores, key=lambda score: merit(score).mean())
     preferred = [single, scores[0], best] if n_sensors > 1 else [scores[0], best]
-    return next(score for score in preferred if not _clearly_beats(merit(best), merit(score)))
+    return next(score for score in preferred if not clearly_beats(merit(best), merit(score)))
 
 
-def _clearly_beats(one: Floats, other: Floats) -> bool:
+def clearly_beats(one: Floats, other: Floats) -> bool:
     """Whether the mean lead, fold by fold, is more than twice its standard error."""
     leads = one - other
     return bool(leads.mean() > 2 * leads.std(ddof=1) / np.sqrt(len(leads)))

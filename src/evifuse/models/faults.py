@@ -48,6 +48,18 @@ def _swapped(x: Floats, healthy: Floats, rng: Generator, size: Floats | float) -
     return healthy[rng.integers(len(healthy), size=len(x))]
 
 
+def _frozen(x: Floats, healthy: Floats, rng: Generator, size: Floats | float) -> Floats:
+    """Repeat each column's first reading whenever it reports."""
+    absent = ~np.isfinite(x)
+    return np.where(absent, x, x[absent.argmin(0), np.arange(x.shape[1])])
+
+
+def _drift(x: Floats, healthy: Floats, rng: Generator, size: Floats | float) -> Floats:
+    """Shift all columns further and further one way, by `size` on average."""
+    shift = np.linspace(0, rng.choice([-2.0, 2.0]), len(x))[:, None]
+    return np.asarray(x + size * shift * _spread(healthy))
+
+
 FAULTS: Mapping[str, Fault] = {
     "dropout": Fault(lambda x, healthy, rng, size: np.full_like(x, np.nan), in_training=0.2),
     "swapped": Fault(_swapped, in_training=0.25),
@@ -55,6 +67,15 @@ FAULTS: Mapping[str, Fault] = {
     "offset": Fault(_offset, in_training=0.2),
     "zero": Fault(lambda x, healthy, rng, size: np.zeros_like(x)),
     "gain": Fault(lambda x, healthy, rng, size: x * rng.choice([0.5, 2.0], (len(x), 1))),
+}
+
+# These take consecutive rows of one recording, from the moment at which the fault begins.
+LASTING_FAULTS: Mapping[str, Fault] = {
+    "frozen": Fault(_frozen),
+    "silent": FAULTS["dropout"],
+    "noisy": FAULTS["noise"],
+    "drifting": Fault(_drift),
+    "wrong gain": Fault(lambda x, healthy, rng, size: x * rng.choice([0.1, 10.0])),
 }
 
 

@@ -14,6 +14,7 @@ import evifuse
 
 # One size serves a phone's whole width and half of a desktop page.
 _WIDTH_INCHES = 4.3
+_DPI = 170  # Of the parts that are too detailed to be drawn as shapes.
 _STYLE = {
     "font.size": 9,
     "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
@@ -22,14 +23,16 @@ _STYLE = {
 }
 
 
-def picture(plot: Callable[..., None], *arguments: Any, height: float = 3.0) -> str:
+def picture(
+    plot: Callable[..., None], *arguments: Any, height: float = 3.0, width: float = _WIDTH_INCHES
+) -> str:
     """The data URI of an SVG picture, `height` inches tall, of `plot(ax, *arguments)`."""
     svg = BytesIO()
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure((_WIDTH_INCHES, height), layout="constrained")
+        figure = Figure((width, height), layout="constrained")
         plot(figure.add_subplot(), *arguments)
-        figure.savefig(svg, format="svg", metadata={"Date": None})
+        figure.savefig(svg, format="svg", dpi=_DPI, metadata={"Date": None})
     return f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"
 
 
