@@ -12,11 +12,11 @@ from evifuse.runtime import cluster
 
 Workers = Annotated[
     int | None,
-    Option(min=1, max=256, metavar="N", help="Share Parquet input among N local Dask workers."),
+    Option(min=1, max=256, metavar="N", help="Share Parquet or recordings among N Dask workers."),
 ]
 Scheduler = Annotated[
     str | None,
-    Option(metavar="ADDRESS", help="Share Parquet input among this Dask scheduler's workers."),
+    Option(metavar="ADDRESS", help="Share them among this Dask scheduler's workers."),
 ]
 
 
@@ -26,8 +26,6 @@ def is_partitioned(
     """Whether the input is Parquet that can be taken by partitions, as a cluster needs."""
     from evifuse.io.tables.parquet import is_parquet
 
-    if workers and scheduler:
-        raise BadParameter("--workers starts a cluster, so it cannot go with --scheduler")
     if len(data) == 1 and key is None and is_parquet(data[0]):
         return True
     if workers or scheduler:
@@ -39,6 +37,8 @@ def is_partitioned(
 @contextmanager
 def mapper(workers: int | None, scheduler: str | None) -> Iterator[cluster.Mapper]:
     """Yield a `map` that runs where the options say."""
+    if workers and scheduler:
+        raise BadParameter("--workers starts a cluster, so it cannot go with --scheduler")
     if not (workers or scheduler):
         yield map
         return

@@ -5,6 +5,7 @@ from typing import Any
 from evifuse.cli import options
 from evifuse.cli.console import plain_table, print_json, stdout
 from evifuse.prediction.description import describe, glitch_notes
+from evifuse.prediction.habits import habit_lines, time_lines
 
 
 def inspect(model: options.Model, trust: options.Trust = "", as_json: options.Json = False) -> None:
@@ -51,3 +52,6 @@ def _show(description: dict[str, Any]) -> None:
         table.add_row(str(name), str(len(sensor["columns"])), *(f"{x:.4g}" for x in learned))
     if sensors:
         stdout.print(table)
+    if "habits" in description:
+        for line in time_lines(description) + habit_lines(description):
+            stdout.print(line)

@@ -7,7 +7,9 @@ from typing import Any
 
 import evifuse
 from evifuse.cli.console import notice
+from evifuse.cli.time_options import suggest_time
 from evifuse.io.dataset import Dataset
+from evifuse.io.tables.identifiers import is_clock_name
 from evifuse.io.tables.joining import read_joined
 from evifuse.io.tables.read_options import ReadOptions
 from evifuse.io.tables.roles import labelled_dataset
@@ -61,6 +63,8 @@ def read_dataset(
     sizes = [f"{n:,} {noun[:-1] if n == 1 else noun}" for noun, n in counts.items() if n]
     for line in [f"Read {table.source}: {', '.join(sizes)}.", *notes]:
         notice(line)
+    clocks = [n for n in table.names if is_clock_name(n) and n not in dataset.readings.columns]
+    suggest_time(dataset.time_columns or clocks[:1])
     return dataset
 
 

@@ -1,5 +1,6 @@
 """The options that say that the data are recordings in time."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -94,3 +95,12 @@ def read_labelled(
     for line in recordings.notices:
         notice(line)
     return recordings
+
+
+def suggest_time(columns: Sequence[str]) -> None:
+    """Say what --time would give, if a table that is read row by row has these columns of times."""
+    if columns:
+        notice(
+            f"Each row is judged alone. With --time {shlex.quote(','.join(columns))}, evifuse also "
+            "uses the recent past, gives a steady timeline, and names silent or frozen sensors."
+        )

@@ -2,9 +2,13 @@
 
 from typing import Any
 
+from evifuse.prediction.habits import describe_time
+
 
 def describe(model: Any) -> dict[str, Any]:
     """A model's type, settings and classes, and each sensor's columns and learned figures."""
+    if hasattr(model, "stream"):
+        return _describe_timeline(model)
     names = getattr(model, "feature_names_in_", range(1, model.n_features_in_ + 1))
     learned = model.sensor_summary() if hasattr(model, "sensor_summary") else {}
     settings = model.get_params(deep=False)
@@ -33,6 +37,27 @@ def glitch_notes(description: dict[str, Any]) -> list[str]:
     counts = {name: int(sensor["learned"].get("glitches", 0)) for name, sensor in sensors}
     found = ", ".join(f"{count:,} of {name!r}" for name, count in counts.items() if count)
     return [f"Training left out wild readings as glitches: {found}."] if found else []
+
+
+def _describe_timeline(model: Any) -> dict[str, Any]:
+    inner, columns = describe(model.classifier_), model.stages_.columns
+    settings = model.get_params(deep=False) | {"classifier": inner["model"]}
+    return (
+        inner
+        | describe_time(model)
+        | {
+            "model": type(model).__name__,
+            "settings": {
+                name: _plain(value) for name, value in settings.items() if name != "sensors"
+            },
+            "rows_used": None,
+            "missing_values": columns.missing,
+            "units": columns.units,
+            "sensors": {
+                name: {"columns": own, "learned": {}} for name, own in columns.sensors.items()
+            },
+        }
+    )
 
 
 def _duplicates(model: Any) -> list[list[str]]:

@@ -37,9 +37,10 @@ class Predictor:
             if asked and not hasattr(self.model, method):
                 raise ValueError(f"{kind} cannot {ability}; fit the default method, fusion")
 
-    def __call__(self, readings: Any) -> pl.DataFrame:
-        model = self.model
-        seen = model.explain(readings) if self.explain else model.assess(readings)
+    def __call__(self, readings: Any, stream: Any = None) -> pl.DataFrame:
+        """A timeline model's `stream` carries on from the readings that it had before."""
+        model, judge = self.model, stream or self.model
+        seen = judge.explain(readings) if self.explain else judge.assess(readings)
         if self.error_rate is None:
             reason, undecided = seen.reason, np.flatnonzero(~seen.decided)
         else:

@@ -89,10 +89,19 @@ def _predict(predictor: Predictor, kept: list[str], typed: bool, batch: Table) -
         cells = table.cells[name]
         if not typed or cells.dtype in (pl.Binary, pl.Duration, pl.Null):
             cells = table.as_typed(name).replace("", None)
-        while name in results.columns or (name != cells.name and name in kept):
+        copies.append(cells)
+    return Predicted(beside(pl.DataFrame(copies), results), [*table.notes, *notes], skipped)
+
+
+def beside(copied: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
+    """The input's columns and then the results, which keep their names if any clash."""
+    copies = []
+    for cells in copied:
+        name = cells.name
+        while name in results.columns or (name != cells.name and name in copied.columns):
             name = f"input.{name}"
         copies.append(cells.alias(typed_name(name)))
-    return Predicted(pl.DataFrame([*copies, *results]), [*table.notes, *notes], skipped)
+    return pl.DataFrame([*copies, *results])
 
 
 def _selected(table: Table, keep: Sequence[str]) -> list[str]:

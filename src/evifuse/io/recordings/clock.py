@@ -94,6 +94,20 @@ class Clock:
             return False
         return self.example.dtype == pl.Time or bool(self.form and _lacks_day(self.example))
 
+    @property
+    def may_swap_days(self) -> bool:
+        """Whether the day could be taken for the month, until the date is seen to change."""
+        return bool(self.form and self.form.startswith(("%d-%m", "%m-%d")))
+
+    def check_agrees(self, other: "Clock", files: str) -> None:
+        """Refuse dates whose order in time would be a guess."""
+        if not (self.form and other.form):
+            return
+        if ("%#z" in self.form) != ("%#z" in other.form):
+            raise TableError(f"{files} must both give a time zone, or neither, to be aligned")
+        if self.may_swap_days and other.may_swap_days and self.form[:2] != other.form[:2]:
+            raise TableError(f"{files} seem to swap the day and the month; write the year first")
+
     def typed(self, table: Table) -> pl.Series:
         """The times as the table has them."""
         if len(self.columns) == 1 and table.cells[self.columns[0]].dtype != pl.String:

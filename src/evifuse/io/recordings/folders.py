@@ -59,7 +59,7 @@ def starts_long(paths: Sequence[Path], options: ReadOptions) -> bool:
 
 def names_of(files: Sequence[Path], by: str) -> list[str]:
     """Each file's recording, as the part of its path or its folder's that tells it apart."""
-    paths = [Path(os.path.abspath(file)) for file in files]
+    paths = [Path(os.path.normpath(file.absolute())) for file in files]
     paths = paths if by == BY_FILE else [path.parent for path in paths]
     root = os.path.commonpath([path.parent for path in paths])
     return [path.relative_to(root).as_posix() for path in paths]

@@ -13,26 +13,31 @@ from evifuse.io.recordings.clock import Clock
 from evifuse.io.recordings.rows import Rows
 from evifuse.io.tables.table import Table, TableError, list_names
 from evifuse.models.timeline.columns import RECORDING, TIME
+from evifuse.runtime.arrays import Bools
 
+_REPEATS = 0.3  # A label that repeats itself in this share of its rows is not written on change.
 _STARTS = ("start", "begin", "from", "onset", "start_time", "starttime", "start time", "t_start")
 _ENDS = ("end", "stop", "to", "until", "offset", "end_time", "endtime", "end time", "t_end")
 
 
-def column_labels(rows: Rows, column: str) -> pl.Series:
-    """The labels in `column`. Rows of other files and series take the one that stands then."""
+def column_labels(rows: Rows, column: str) -> tuple[pl.Series, Bools]:
+    """The labels in `column`, and the rows that are there only to announce one.
+
+    Rows of other files and series take the label that stands then.
+    """
     table, places = rows.table, rows.places
-    label = table.states(column)
-    filled = pl.repeat(False, len(label), eager=True)
-    for name in table.names:
-        if name not in (column, table.named("group")):
-            filled |= table.as_typed(name) != "" if not filled.all() else filled
-    said = table.as_typed(column) != ""
-    if is_sensor := not (said & filled).any():
+    label, said = table.states(column), table.as_typed(column) != ""
+    speaks = places["log"].is_in(places["log"].filter(said).unique().implode())
+    # A wide table may have a labelled row at each tick of a clock, with or without readings.
+    repeats = (label.drop_nulls() == label.drop_nulls().shift()).sum()
+    ticks = places["series"].is_null().all() and repeats > _REPEATS * said.sum()
+    others = (name for name in table.names if name not in (column, table.named("group")))
+    alone = not any((said & (table.as_typed(name) != "")).any() for name in others)
+    if is_sensor := alone and not (ticks and speaks.all()):
         speaks = said
-    else:
-        speaks = places["log"].is_in(places["log"].filter(said).unique().implode())
+    announcing = (said & is_sensor).to_numpy()
     if speaks.all():
-        return label
+        return label, announcing
     spoken = pl.when("speaks").then(pl.int_range(pl.len()))
     ordered = places.with_columns(label=label, speaks=speaks).with_row_index()
     ordered = ordered.sort(TIME, ~pl.col("speaks"), maintain_order=True).with_columns(at=spoken)
@@ -41,7 +46,8 @@ def column_labels(rows: Rows, column: str) -> pl.Series:
     stands = pl.when(is_sensor | (pl.col(TIME) <= last)).then(
         pl.col("at").forward_fill().over(RECORDING)
     )
-    return ordered.select("index", pl.col("label").gather(stands)).sort("index")["label"]
+    held = ordered.select("index", pl.col("label").gather(stands)).sort("index")
+    return held["label"], announcing
 
 
 def interval_labels(
@@ -94,14 +100,11 @@ def _one_of(table: Table, names: Sequence[str]) -> str:
 def _seconds(table: Table, column: str, readings: Clock) -> NDArray[Any]:
     clock = Clock.of(table, column)
     if clock.form and readings.form:
-        if ("%#z" in clock.form) != ("%#z" in readings.form):
-            raise TableError(
-                f"{table.source} and the readings must both give a time zone, or neither, or the "
-                "labels could be hours out"
-            )
         # A few dates seldom show which number is the day, and the readings' many do.
-        if not (alike := replace(clock, form=readings.form)).parse(table).has_nulls():
-            clock = alike
+        if clock.may_swap_days and readings.may_swap_days:
+            alike = replace(clock, form=readings.form[:5] + clock.form[5:])
+            clock = clock if alike.parse(table).has_nulls() else alike
+        clock.check_agrees(readings, f"{table.source} and the readings")
     elif readings.columns and clock.per_second == 1 and not clock.form:
         plain = clock.seconds(table).max() < 1e8 and "(s)" not in column
         if plain and not column.lower().endswith(("_s", "sec", "seconds")):

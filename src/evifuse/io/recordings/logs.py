@@ -66,8 +66,8 @@ class Log:
             table = table.without_empty_rows()
         if table.cells.is_empty():
             raise TableError(f"{table.source} has a header but no rows")
-        clock, *before = after or (Clock.of(table, layout.time, layout.rate),)
-        time = clock.seconds(table, *before)  # type: ignore[arg-type]
+        clock, count, latest = after or (Clock.of(table, layout.time, layout.rate), 0, None)
+        time = clock.seconds(table, count, latest)
         stamps = clock.typed(table) if clock.columns else pl.Series("time", np.round(time, 9))
         column = _recording_column(table, layout.recording)
         recording = table.text(column, "recording") if column else None

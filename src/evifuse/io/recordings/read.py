@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from evifuse.io.dataset import Dataset
-from evifuse.io.recordings.clock import Clock
+from evifuse.io.recordings.clock import Clock, find_time
 from evifuse.io.recordings.folders import arrangement, names_of, recording_files
 from evifuse.io.recordings.labels import column_labels, interval_labels
 from evifuse.io.recordings.layout import Layout
@@ -34,7 +34,7 @@ class Recordings:
     Attributes
     ----------
     X : polars.DataFrame
-        `time` in seconds, `recording`, and the sensors' columns. Each recording's rows are together.
+        `time` in seconds, `recording`, and the sensors' columns. A recording's rows are together.
     labels : ndarray of shape (rows,)
         Text, or None where nobody labelled.
     groups : ndarray of shape (rows,) or None
@@ -115,9 +115,9 @@ def read_recordings(
     if layout.labels:
         intervals = read_table(layout.labels)
         labels = interval_labels(rows, intervals, label, layout.recording, logs[0].clock)
-        column = rows.table.named(label)
+        column, announcing = rows.table.named(label), np.zeros(len(labels), bool)
     else:
-        labels = column_labels(rows, column := _label_column(rows.table, label))
+        labels, announcing = column_labels(rows, column := _label_column(rows.table, label))
     if labels.drop_nulls().n_unique() < 2:
         found = list_names(labels.drop_nulls().unique().to_list()) or "none"
         raise TableError(f"{source}: it takes two classes to learn, and the labels are {found}")
@@ -128,10 +128,8 @@ def read_recordings(
     if clash := [name for name in (TIME, RECORDING) if name in readings.columns]:
         raise TableError(f"{source}: a sensor cannot be called {clash[0]!r}; give it to --ignore")
     beside = pl.DataFrame({"label": labels, "group": dataset.groups})
-    heard = readings.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-    if rows.woven or (column and not (heard & rows.table.states(column).is_not_null()).any()):
-        # A row that only says the label would tell the model when the class changes.
-        order = order[heard.to_numpy()[order]]
+    # A row that only says the label would tell the model when the class changes.
+    order = order[(rows.of_sensors(readings.columns) & ~announcing)[order]]
     places, readings, beside = rows.moments(order, readings, beside)
     own = {name: columns for log in logs for name, columns in log.sensors.items()}
     recordings = Recordings(
@@ -143,7 +141,7 @@ def read_recordings(
         clock=logs[0].clock,
         missing=dataset.missing_values,
         units=dataset.units,
-        layout=_remembered(layout, logs[0], by, label, group),
+        layout=_remembered(layout, tables[0], logs[0], by, label, group),
     )
     return replace(recordings, notices=[*notes, _sizes(source, recordings), *remarks])
 
@@ -212,10 +210,13 @@ def _sensors(dataset: Dataset, named: dict[str, list[str]]) -> dict[str, list[st
     return found
 
 
-def _remembered(layout: Layout, log: Log, by: str, label: str | None, group: str) -> dict[str, str]:
+def _remembered(
+    layout: Layout, table: Table, log: Log, by: str, label: str, group: str
+) -> dict[str, str]:
     known = {
         "time": ",".join(log.clock.columns),
         "rate": str(layout.rate or ""),
+        "unused_time": "" if log.clock.columns else ",".join(find_time(table)),
         "recording": "" if log.recording is None else log.recording.name,
         "by": by,
         "label": label,

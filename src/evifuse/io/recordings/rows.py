@@ -12,7 +12,7 @@ from evifuse.io.recordings.logs import Log
 from evifuse.io.tables.stacking import stacked_files
 from evifuse.io.tables.table import Table, TableError, name_key
 from evifuse.models.timeline.columns import RECORDING, TIME, UNAVAILABLE
-from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.signals.readings import WITHDRAWN
 
 _IN_ORDER = 0.75  # With fewer of its steps going one way, a file is in no order.
@@ -55,12 +55,19 @@ class Rows:
 
     def order(self) -> Ints:
         """The rows by recording, and then from the first to the last."""
-        time, recording = self.places[TIME].to_numpy(), self.places[RECORDING]
-        names = recording.unique(maintain_order=True)
-        codes = recording.cast(pl.Enum(names)).to_physical().to_numpy()
-        order = np.argsort(codes, kind="stable")
-        parts = np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
-        return np.concatenate([own[_forward(time[own], self.woven)] for own in parts])
+        time = self.places[TIME].to_numpy()
+        return np.concatenate([own[_forward(time[own], self.woven)] for own in self._recordings()])
+
+    def in_order(self) -> bool:
+        """Whether each recording runs forward as it is."""
+        time = self.places[TIME].to_numpy()
+        return all(_runs_forward(time[own]) for own in self._recordings())
+
+    def of_sensors(self, columns: Sequence[str]) -> Bools:
+        """False at the rows of a long table's other series, which must not set the pace."""
+        series, wanted = self.places["series"], set(map(name_key, columns))
+        own = [name for name in series.drop_nulls().unique() if name_key(name) in wanted]
+        return np.asarray(series.is_in(own).fill_null(True).to_numpy())
 
     def withdrawn(self, readings: pl.DataFrame) -> pl.DataFrame:
         """In a long table, a row that says it has no reading takes back the last one."""
@@ -80,7 +87,7 @@ class Rows:
 
     def moments(self, order: Ints, *frames: pl.DataFrame) -> list[pl.DataFrame]:
         """The places and the `frames` in `order`, with what sensors said at once in one row."""
-        found = [frame[order] for frame in (self.places, *frames)]
+        found = [frame[order] if frame.width else frame for frame in (self.places, *frames)]
         if not self.woven:
             return found
         # A sensor's second reading at one time goes in a second row.
@@ -89,8 +96,15 @@ class Rows:
         moment = keys.with_row_index().select(pl.col("index").first().over(keys.columns))
         return [_merged(frame, moment.to_series()) for frame in found]
 
+    def _recordings(self) -> list[Ints]:
+        recording = self.places[RECORDING]
+        names = recording.unique(maintain_order=True)
+        codes = recording.cast(pl.Enum(names)).to_physical().to_numpy()
+        order = np.argsort(codes, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
 
-def runs_forward(time: Floats) -> bool:
+
+def _runs_forward(time: Floats) -> bool:
     """Whether the rows are in order, but for jitter, repeats and some steps back."""
     steps = np.diff(time)
     return bool((steps > 0).sum() >= _IN_ORDER * np.count_nonzero(steps))
@@ -98,9 +112,9 @@ def runs_forward(time: Floats) -> bool:
 
 def _forward(time: Floats, woven: bool) -> Ints:
     rows = np.arange(len(time))
-    if not runs_forward(time) and runs_forward(time[::-1]):
+    if not _runs_forward(time) and _runs_forward(time[::-1]):
         rows = rows[::-1]
-    if woven or not runs_forward(time[rows]):
+    if woven or not _runs_forward(time[rows]):
         rows = rows[np.argsort(time[rows], kind="stable")]
     return rows
 
@@ -140,6 +154,8 @@ def _check_clocks(logs: Sequence[Log], names: Sequence[str]) -> None:
     firsts: dict[str, Log] = {}
     for log, name in zip(logs, names, strict=True):
         first = firsts.setdefault(name, log)
+        if first is not log:
+            first.clock.check_agrees(log.clock, f"{first.table.source} and {log.table.source}")
         if first is not log and is_dated(first.time) != is_dated(log.time):
             raise TableError(
                 f"{first.table.source} starts at {first.stamps[0]} and {log.table.source} at "
