@@ -58,5 +58,5 @@ def _show(found: TimelineComparison) -> None:
         found.split.text,
         *found.caveats,
         "",
-        f"{found.verdict.headline}. {found.verdict.text}",
+        found.verdict.text,
     )

@@ -14,7 +14,7 @@ import evifuse
 
 # One size serves a phone's whole width and half of a desktop page.
 _WIDTH_INCHES = 4.3
-_DPI = 170  # Of the parts that are too detailed to be drawn as shapes.
+_DPI = 125  # Of the parts that are too detailed to be drawn as shapes.
 _STYLE = {
     "font.size": 9,
     "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],

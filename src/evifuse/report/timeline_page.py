@@ -1,5 +1,6 @@
 """The reports of `evifuse evaluate --time`, and of `evifuse predict` with a timeline model."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from evifuse.evaluation.timelines.comparison import TimelineComparison
 from evifuse.evaluation.timelines.scores import HEALTHY, duration
 from evifuse.evaluation.timelines.trial import METHODS
 from evifuse.io.recordings.clock import Clock
+from evifuse.io.recordings.unlabelled import Chunk
 from evifuse.models.timeline.history import Incidents
 from evifuse.models.timeline.timeline_classifier import TimelineClassifier
 from evifuse.report import timeline_plots as plots
@@ -16,7 +18,7 @@ from evifuse.report.page import picture, render
 from evifuse.report.times import Times
 from evifuse.report.trace import Trace
 
-MOST_TRACED, MOST_DRAWN, MOST_LISTED = 50, 6, 100  # Recordings, recordings, and rows of a table.
+MOST_TRACED, MOST_DRAWN, MOST_LISTED = 50, 4, 100  # Recordings, recordings, and rows of a table.
 
 
 class TimelinePage:
@@ -46,6 +48,12 @@ class TimelinePage:
             own = np.flatnonzero(readings.recording == e)
             time, _, values = readings.take(own)
             self._traces[e].add(time, values, verdicts.health[index[own]], {"Class": said[own]})
+
+    def watch(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+        """Pass on the chunks of a file, and add each."""
+        for chunk in chunks:
+            self.add(chunk.X, chunk.clock)
+            yield chunk
 
     def traces(self) -> dict[Any, Trace]:
         """Each traced recording by name, for `plot_timeline`."""

@@ -19,6 +19,10 @@ TRUTH = "True class"
 _MOST_CLASSES, _MOST_INCIDENTS = 20, 60  # In the legend; on one sensor's strip.
 _INK, _RED, _GREEN, _ABSENT = "#1c2530", "#c22f2f", "#9fd3b4", "#c3c9d1"
 _CHANNEL_COLOURS = ["#2f3e50", "#5b93c7", "#b9a06a"]
+_CLASS_COLOURS = [
+    *(BLUE, "#f0a23c", "#2a9d78", "#9a62b3", "#8ecbee", "#7a4b32", "#e9d95c"),
+    *("#3d4654", "#e9a8cb", "#a9d173", "#aab2bc", "#17b5c4", "#6f7a1d", "#cbb8ee"),
+]
 _HEALTH = LinearSegmentedColormap.from_list("health", [_RED, "#f2c14e", _GREEN])
 # Heights in inches, which are also the units of the vertical axis.
 _LANE, _LANE_GAP, _HEADING, _SIGNAL, _STRIP, _MARGINS = 0.24, 0.07, 0.27, 0.5, 0.08, 1.0
@@ -84,7 +88,10 @@ def plot_faults(ax: Axes, scores: Sequence[TimelineScore]) -> None:
 
 
 def _class_colours(count: int) -> list[Any]:
-    return ["#c9d9ea", BLUE] if count == 2 else colours(count)
+    """No class is red, the colour of mistakes, while there are enough other colours."""
+    if count == 2:
+        return ["#c9d9ea", BLUE]
+    return _CLASS_COLOURS[:count] if count <= len(_CLASS_COLOURS) else colours(count)
 
 
 def _longest_wait(filled: Ints) -> float:
@@ -119,7 +126,7 @@ def _signals(ax: Axes, trace: Trace, sensor: str, top: float) -> None:
         least, most = band.min(), band.max()
         share = (band - least) / (most - least) if most > least else np.full_like(band, 0.5)
         x, y = trace.times[filled] + trace.width / 2, top + _SIGNAL * (0.96 - 0.92 * share)
-        style = {"color": colour, "rasterized": True, "zorder": 3 - at / 10}
+        style: dict[str, Any] = {"color": colour, "rasterized": True, "zorder": 3 - at / 10}
         if len(filled) < len(trace.times) / 20:
             ax.plot(np.tile(x, 2), y.ravel(), ".", markersize=3, **style)
         else:
@@ -176,14 +183,18 @@ def _key(ax: Axes, trace: Trace, palette: Floats) -> None:
     rows = np.sum([counts.sum(0) for counts in trace.lanes.values()], axis=0)
     shown = np.sort(np.argsort(-rows, kind="stable")[: min(np.count_nonzero(rows), _MOST_CLASSES)])
     entries = [(literal(trace.classes[k]), palette[k]) for k in shown]
-    health = [("sensor trusted", _GREEN), ("doubted", _HEALTH(0.5)), ("absent", _ABSENT)]
+    health: list[tuple[str, Any]] = [
+        ("sensor trusted", _GREEN),
+        ("doubted", _HEALTH(0.5)),
+        ("absent", _ABSENT),
+    ]
     health.insert(
         2, ("wrong class, or sensor at fault" if TRUTH in trace.lanes else "at fault", _RED)
     )
     look: dict[str, Any] = {"frameon": False, "handlelength": 1.1, "handletextpad": 0.4}
     look |= {"columnspacing": 1.2, "borderaxespad": 0.1, "borderpad": 0.2}
     if entries:
-        across = max(1, int(0.9 / _LETTER) // (max(len(name) for name, _ in entries) + 6))
+        across = max(1, int(0.9 / _LETTER) // (max(len(name) for name, _ in entries) + 4))
         ax.legend(
             [Patch(color=colour) for _, colour in entries],
             [name for name, _ in entries],

@@ -14,6 +14,7 @@ from evifuse.evaluation.timelines.scores import TimelineScore
 from evifuse.evaluation.timelines.split import TimeSplit
 from evifuse.evaluation.timelines.trial import METHODS, Example, Outcome, run_fold
 from evifuse.evaluation.timelines.verdict import TimelineVerdict, judge
+from evifuse.io.tables.table import list_names
 from evifuse.models.inputs import check_groups
 from evifuse.models.timeline.columns import RECORDING, TIME, as_frame
 from evifuse.models.timeline.timeline_classifier import TimelineClassifier
@@ -137,6 +138,8 @@ def compare_timelines(
         "classes": dict(zip(map(str, classes), sizes, strict=True)),
     }
     verdict, caveats = judge(*scores), split.caveats(recorded.y, classes)
+    if spared := [s for s in recorded.columns.sensors if not any(s in o.struck for o in outcomes)]:
+        caveats.append(f"No fault struck {list_names(spared)}, as there are too few recordings.")
     return TimelineComparison(
         data,
         classes,

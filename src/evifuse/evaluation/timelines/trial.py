@@ -59,6 +59,7 @@ class Outcome:
 
     tallies: dict[str, dict[str, Tally]]
     named: dict[str, tuple[int, int]]
+    struck: set[str]
     example: Example
 
 
@@ -96,7 +97,7 @@ def run_fold(
         for s in columns.owner[np.isfinite(test.values[strike.first : strike.end]).any(0)]
     }
     hit = {(e, names[s]) for e, strike in enumerate(strikes) for s in strike.sensors}
-    tallies, named, examples = {}, {}, []
+    tallies, named, examples = {}, {}, list[Example]()
     for condition, fault in {HEALTHY: None, **LASTING_FAULTS}.items():
         readings = struck(test, strikes, fault, columns, usual, rng) if fault else test
         X, incidents = _frame(readings, columns), Incidents(stream := model.stream())
@@ -133,7 +134,7 @@ def run_fold(
                 [own for own in found if own["recording"] == e],
             )
             examples = [max([*examples, example], key=lambda own: own.interest)]
-    return Outcome(tallies, named, examples[0])
+    return Outcome(tallies, named, {sensor for _, sensor in hit}, examples[0])
 
 
 def _interest(
