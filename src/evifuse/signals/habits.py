@@ -14,6 +14,7 @@ _OWN_FAULTS = 2  # So many of the longest in training may have been faults thems
 _LEAST_SEEN = 20  # With fewer gaps or changes than this, none is put down to a fault.
 _LEAST_REPEATS = 10  # Fewer equal readings never mean that a sensor is frozen.
 _IRREGULAR = 5.0  # A sensor keeps no pace if its long gaps are this many times its median.
+_UNPACED = 2.5  # Long gaps over the median. It is 4.3 for events that come at random.
 _HEARTBEATS = 0.3  # A sensor that repeats itself in this share of reports is not just on change.
 
 
@@ -26,6 +27,8 @@ class Habits:
     sensor : ndarray of shape (columns,)
     is_state : ndarray of shape (columns,)
         Whether the column holds text, or only two values.
+    is_event : ndarray of shape (columns,)
+        Whether it has one value and keeps no pace, as a button does. Each reading is then a change.
     pace, long_gap : ndarray of shape (columns,)
         The median time between readings, and the time that one gap in twenty exceeds.
     patience : ndarray of shape (columns,)
@@ -38,6 +41,7 @@ class Habits:
 
     sensor: Ints
     is_state: Bools
+    is_event: Bools
     pace: Floats
     long_gap: Floats
     patience: Floats
@@ -45,7 +49,7 @@ class Habits:
     stillness: Floats
 
     def __post_init__(self) -> None:
-        by_column = ("sensor", "is_state", "pace", "long_gap", "patience", "rest")
+        by_column = ("sensor", "is_state", "is_event", "pace", "long_gap", "patience", "rest")
         sizes = check_shapes(self, **dict.fromkeys(by_column, "columns"), stillness="sensors two")
         if sizes["two"] != 2 or set(self.sensor.tolist()) != set(range(sizes["sensors"])):
             raise ValueError("the habits do not match the sensors")
@@ -55,6 +59,9 @@ class Habits:
         """Learn from rows that are sorted by recording."""
         found = [_reporting(readings, j, bool(text)) for j, text in enumerate(is_text)]
         is_state, pace, long_gap, patience = (np.array(own) for own in zip(*found, strict=True))
+        constant = np.fmin.reduce(readings.values) == np.fmax.reduce(readings.values)
+        is_event = constant & (long_gap > _UNPACED * pace)
+        patience[is_event] = np.inf
         rest, stillness = np.zeros(len(sensor)), np.empty((sensor.max() + 1, 2))
         for s in range(len(stillness)):
             own = sensor == s
@@ -62,7 +69,7 @@ class Habits:
             least = max(_LEAST_REPEATS * pace[own].min(), 2 * step)
             stillness[s] = np.inf if is_state[own].all() else np.maximum(limits, least)
         patience = np.maximum(patience, 2 * step)
-        return cls(sensor, is_state, pace, long_gap, patience, rest, stillness)
+        return cls(sensor, is_state, is_event, pace, long_gap, patience, rest, stillness)
 
 
 def _reporting(readings: Readings, j: int, is_text: bool) -> tuple[bool, float, float, float]:

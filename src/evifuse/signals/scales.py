@@ -10,6 +10,7 @@ _SCALES = (0.25, 1, 3)  # The short window sees a change soon, and the long one 
 _BRIEFEST = 0.8  # The window is at most this part of the briefest class's usual duration.
 # So many readings give steady statistics. More would only add delay, unless every class lasts long.
 _ENOUGH_READINGS, _LEAST_PART = 100, 0.1
+_MOST_PER_ROW = 100  # Steps between two rows. Training holds a decision for each.
 MOST_STEPS = 512  # In the longest window. Memory and time grow with it.
 _ROUND = np.r_[
     np.outer(10.0 ** np.arange(-9, 0), [1, 1.25, 2, 2.5, 4, 5]).ravel(),
@@ -30,6 +31,10 @@ def choose_scales(
     if step is None:
         chosen = window or _window(gaps, recording, y, pace)
         step = _rounded(max(chosen / _STEPS_PER_WINDOW, min(pace, window or pace)))
+    elif step * _MOST_PER_ROW < pace:
+        raise ValueError(
+            f"step is {step:g} s, but the rows are {pace:g} s apart; give a longer one"
+        )
     middle = window / step if window else _STEPS_PER_WINDOW
     widths = np.maximum(np.rint(middle * np.array(_SCALES)), 1).astype(np.int64)
     if widths[-1] > MOST_STEPS:

@@ -37,6 +37,7 @@ class Channels(NamedTuple):
     levels: Floats
     sensor: Ints
     is_state: Bools
+    is_event: Bools
     has_spectrum: Bools
     filters: Floats
     patience: Floats
@@ -157,7 +158,7 @@ def _add_rows(
             rings[e, c, slot, _LOW] = min(rings[e, c, slot, _LOW], x)
             rings[e, c, slot, _HIGH] = max(rings[e, c, slot, _HIGH], x)
             rings[e, c, slot, _MOVED] += abs(x - last)
-            if x != last:
+            if x != last or channels.is_event[c]:
                 rings[e, c, slot, _CHANGES] += 1
                 tracks[e, c, _CHANGED] = marks[e, 1 + channels.sensor[c]] = now
             if channels.has_spectrum[c]:

@@ -167,7 +167,9 @@ class Windows:
         urgent = np.asarray(~np.isnan(rows.values[:, self.urgent]).all(1))
         limits, start = (float(self.step), int(self.most_idle), float(self.lengths[-1])), 0
         while True:
-            made, stop = plan(*rows[:2], arrives, urgent, clocks, *limits, start, block)
+            made, stop = plan(
+                rows.time, rows.recording, arrives, urgent, clocks, *limits, start, block
+            )
             yield Schedule(*made), start, stop
             if (start := stop) == len(arrives):
                 return
@@ -185,6 +187,7 @@ class Windows:
             self.levels,
             habits.sensor[column],
             habits.is_state[column],
+            habits.is_event[column],
             np.isin(np.arange(len(column)), statistics),
             self.filters,
             habits.patience[column],

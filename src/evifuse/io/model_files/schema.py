@@ -140,11 +140,13 @@ PARTS = {
     "fusion.record": Part(Record, "of_truth confidence errors caution"),
     # The timeline model.
     "timeline.stages": Part(Stages, "columns windows classifier limits trust filter"),
-    "timeline.columns": Part(Columns, "sensors levels missing units"),
+    "timeline.columns": Part(Columns, "sensors levels missing units layout"),
     "timeline.windows": Part(
         Windows, "step widths habits columns levels features filters urgent most_idle"
     ),
-    "timeline.habits": Part(Habits, "sensor is_state pace long_gap patience rest stillness"),
+    "timeline.habits": Part(
+        Habits, "sensor is_state is_event pace long_gap patience rest stillness"
+    ),
     "timeline.limits": Part(Limits, "features sensor tests low high movement"),
     "timeline.movement": Part(Movement, "sensors features weights mean scale leeway"),
     "timeline.trust": Part(Trust, "rise fall raised cleared sound haste"),

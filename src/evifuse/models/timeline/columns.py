@@ -41,6 +41,8 @@ class Columns:
         names = [name for name in table.columns if name not in (TIME, RECORDING)]
         if not names:
             raise ValueError("X has no sensor: every column but `time` and `recording` is one")
+        if unnamed := [name for name in names if not isinstance(name, str)]:
+            raise ValueError(f"the columns of X must be named by text; one is named {unnamed[0]!r}")
         found = resolve_sensors(sensors, len(names), names)
         named = {sensor: [names[j] for j in own] for sensor, own in found.items()}
         used = [name for own in named.values() for name in own]
@@ -79,8 +81,9 @@ class Columns:
 
     def _numbers(self, column: nw.Series[Any]) -> Floats:
         if (levels := self.levels.get(column.name)) is not None:
-            codes = text.encode(column.to_list(), [*levels, UNAVAILABLE])
-            return np.where(codes == len(levels), WITHDRAWN, codes)
+            # An unknown state must not pass for "off", as it would in a channel that means "on".
+            codes = text.encode(column.to_list(), levels)
+            return np.where(codes == text.UNSEEN, WITHDRAWN, codes)
         try:
             exact = column if column.dtype.is_float() else column.cast(nw.Float64)
             return np.asarray(exact.to_numpy())
@@ -104,7 +107,7 @@ def seconds(column: nw.Series[Any]) -> Floats:
     if column.dtype == nw.String:
         try:
             dates = pl.Series(
-                [v if isinstance(v, str) else None for v in column.to_list()]
+                [v if isinstance(v, str) else None for v in column.to_list()], dtype=pl.String
             ).str.to_datetime(time_zone="UTC")
         except pl.exceptions.PolarsError as error:
             raise ValueError("`time` holds text that is not dates of one form") from error
@@ -126,15 +129,24 @@ def seconds(column: nw.Series[Any]) -> Floats:
 def like_input(columns: dict[str, Any], X: Any) -> Any:
     """A data frame of the kind of `X`, whose `start` and `end` are of the kind of its times."""
     table = as_frame(X)
+    if table.implementation.is_pandas_like() and None in columns.get("label", ()):
+        columns = columns | {"label": np.array(columns["label"], object)}  # Or 3 would become 3.0.
     time, made = table.get_column(TIME), nw.from_dict(columns, backend=table.implementation)
+    # A table with no rows has the same types as any other.
+    made = made.with_columns(nw.col(n).cast(nw.String) for n in ("sensor", "kind") if n in columns)
+    if RECORDING in table.columns and table.schema[RECORDING] not in (nw.Object, nw.Unknown):
+        made = made.with_columns(nw.col(RECORDING).cast(table.schema[RECORDING]))
     for name in ("start", "end"):
+        micros = (nw.col(name) * 1e6).round().cast(nw.Int64)
         if time.dtype.is_numeric():
             unit = epoch_unit(float(time[0])) if len(time) else 1.0
-            own = nw.col(name) if unit == 1 else (nw.col(name) * unit).round()
+            own = nw.col(name) if unit == 1 else micros / (1e6 / unit)
+            if unit > 1 and time.dtype.is_integer():
+                own = micros * 1000 if unit > 1e6 else own.round().cast(nw.Int64)
         elif time.dtype == nw.Duration:
-            own = (nw.col(name) * 1e6).round().cast(nw.Int64).cast(nw.Duration("us"))
+            own = micros.cast(nw.Duration("us"))
         else:
-            own = (nw.col(name) * 1e6).round().cast(nw.Int64).cast(nw.Datetime("us"))
+            own = micros.cast(nw.Datetime("us"))
             if zone := getattr(time.dtype, "time_zone", "UTC" if time.dtype == nw.String else None):
                 own = own.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
         made = made.with_columns(own)
@@ -145,10 +157,11 @@ def _numbered(table: nw.DataFrame[Any], recordings: Recordings) -> Ints:
     if RECORDING not in table.columns:
         return np.full(len(table), recordings.setdefault(None, len(recordings)))
     column = table.get_column(RECORDING)
-    if len(missing := column.is_null().arg_true()):
+    unnamed = column.is_null() | column.is_nan() if column.dtype.is_float() else column.is_null()
+    if len(missing := unnamed.arg_true()):
         raise ValueError(f"row {missing[0]} has no recording")
     if not len(column):
         return np.zeros(0, np.int64)
-    firsts = np.r_[0, np.flatnonzero((column != column.shift(1))[1:].to_numpy()) + 1]
+    firsts = np.r_[0, np.flatnonzero((column[1:] != column[:-1]).to_numpy()) + 1]
     numbers = [recordings.setdefault(name, len(recordings)) for name in column[firsts].to_list()]
     return np.repeat(numbers, np.diff(firsts, append=len(column)))

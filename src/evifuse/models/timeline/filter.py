@@ -48,6 +48,8 @@ class Filter:
 
     def __post_init__(self) -> None:
         check_shapes(self, bias="classes", barriers="classes classes")
+        if not np.isfinite([*self.bias, *self.barriers.flat, self.leak, self.sharpness]).all():
+            raise ValueError("the filter is not finite")
 
     @classmethod
     def fit(cls, schedule: Schedule, y: Ints, held_out: Floats, prior: Floats) -> "Filter":
@@ -147,7 +149,10 @@ def _test(
             barrier = 0.0 if afresh else barriers[best, k]
             margins[d, k] = 0.0 if k == best else min(memory[e, k] - barrier, -1e-6)
         chosen[d] = memory[e, classes] = best
-        memory[e, classes + 1] = schedule.step[d]
+        if evidence[d].any():
+            memory[e, classes + 1] = schedule.step[d]
+        elif afresh:  # A class that was chosen on no evidence must not stand.
+            memory[e, classes + 1] = -np.inf
     return margins, chosen
 
 

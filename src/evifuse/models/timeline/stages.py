@@ -77,6 +77,16 @@ class Stages:
     trust: Trust
     filter: Filter
 
+    def __post_init__(self) -> None:
+        """The kernels index by sensor without bounds checks."""
+        sensors = len(self.columns.sensors)
+        judged = len(getattr(self.classifier, "sensors_", self.columns.sensors))
+        if not (
+            np.array_equal(self.columns.owner, self.windows.habits.sensor)
+            and sensors == judged == len(self.windows.habits.stillness)
+        ):
+            raise ValueError("the stages do not match in their sensors")
+
     def memory(self, recordings: int) -> Memory:
         """The memory of so many recordings that have not begun."""
         sensors = len(self.columns.sensors)

@@ -86,13 +86,13 @@ class TimelineClassifier(Abstaining, ClassifierMixin, BaseEstimator):  # type: i
         """
         if y is None:
             raise ValueError("TimelineClassifier requires y to be passed, but the target y is None")
-        classifier = FusionClassifier() if self.classifier is None else clone(self.classifier)
+        classifier = FusionClassifier() if self.classifier is None else self.classifier
         if not isinstance(classifier, Classifier):
             raise ValueError(
                 f"classifier must be one of evifuse's; got {type(classifier).__name__}. To use "
                 "another, put TrailingWindows before it in a pipeline"
             )
-        if classifier.random_state is None:
+        if (classifier := clone(classifier)).random_state is None:
             classifier.random_state = self.random_state
         with all_or_nothing(self):
             recorded = Recorded.of(self, X, y)

@@ -49,10 +49,14 @@ class Recorded:
         readings = columns.read(X, {})
         if not len(readings.time):
             raise ValueError("X has no rows")
+        if not np.isfinite(readings.values).any():
+            raise ValueError("X has no reading: every sensor's column is empty")
         classes, codes = np.zeros(0), np.zeros(len(readings.time), np.int64)
         if y is not None:
             check_consistent_length(readings.time, y)
-            if not (known := is_labelled(y)).any():
+            if len(known := is_labelled(y)) != len(codes):
+                raise ValueError(f"y must have one label for each row; its shape is {np.shape(y)}")
+            if not known.any():
                 raise ValueError("no row has a label")
             classes, labels = check_labels(estimator, readings.time[known], _known(y, known))
             codes[:], codes[known] = UNLABELLED, labels
