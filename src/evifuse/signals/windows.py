@@ -20,6 +20,7 @@ _MOST_IDLE = 2_000  # Decisions stop so many steps after the last row, so a long
 # A sensor gets a decision at each reading if its gaps reach this part of a step, or these seconds.
 _SLOW_PART, _SLOW_SECONDS = 0.5, 10.0
 _BLOCK_CELLS = 8_000_000  # Bounds the features that are held at once.
+_OTHER_CELLS = 64  # What a decision takes beside its features, in the later stages.
 
 
 class Snapshots(NamedTuple):
@@ -141,7 +142,7 @@ class Windows:
         A row that never `arrives` only lets the time pass.
         """
         rows, arrives = self._arriving(readings, memory, arrives)
-        block = 1 + _BLOCK_CELLS // len(self.features)
+        block = 1 + _BLOCK_CELLS // (len(self.features) + _OTHER_CELLS)
         for own, start, stop in self._plans(rows, arrives, memory[0], block):
             shape = len(own.row), len(self.habits.stillness)
             found = np.empty((len(own.row), len(self.features)))

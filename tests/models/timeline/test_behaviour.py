@@ -69,6 +69,11 @@ def test_a_lasting_fault_is_one_incident_and_the_classes_stay_right(model, kind)
     assert model.score(X, y) > 0.9
 
 
+def test_a_sensor_that_is_on_scale_but_against_the_rest_is_drifting(model):
+    X = during(activity(360, seed=1)[0], 70, 220, gyro=4 - GYRO)
+    assert model.incidents(X).select("sensor", "kind").rows() == [("gyro", "drifting")]
+
+
 def test_a_sensor_that_comes_and_goes_is_one_incident(model):
     X = activity(360, seed=1)[0]
     X = during(X, 70, 220, gyro=pl.when(pl.col("time") % 6 < 3).then(GYRO))
