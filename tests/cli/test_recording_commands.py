@@ -48,7 +48,7 @@ def test_batches_give_what_the_library_gives_on_the_whole(model, tmp_path, monke
         for rows in (slice(at, at + 70) for at in range(0, 600, 70)):
             yield replace(whole, cells=whole.cells[rows], row_numbers=whole.row_numbers[rows])
 
-    monkeypatch.setattr(unlabelled, "read_batches", small_batches)
+    monkeypatch.setattr(unlabelled, "file_batches", small_batches)
     table = recording(1).with_columns(b=pl.when(pl.int_range(600) < 400).then("b").otherwise(1.5))
     table.write_csv(data := tmp_path / "new.csv")
     timeline, incidents = tmp_path / "timeline.csv", tmp_path / "incidents.csv"

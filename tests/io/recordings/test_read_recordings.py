@@ -164,4 +164,15 @@ def test_counters_and_sentinels_are_found_as_in_any_table(tmp_path):
     table = run().with_columns(run()["a"].scatter([3, 12, 25, 33], -9999), sample=np.arange(ROWS))
     found = read_recordings([write(tmp_path / "a.csv", table)])
     assert list(found.sensors) == ["a", "b"]
-    assert (found.missing, found.X["a"].null_count()) == ({"a": [-9999]}, 4)
+    assert (found.missing["a"], found.X["a"].null_count()) == ([-9999], 4)
+
+
+def test_influx_blocks_have_their_own_tags_and_types(tmp_path):
+    times, header = dated("%FT%TZ"), ",result,table,_time,_value,_field,_measurement"
+    air = [f",,0,{t},{x},t,air,{c}" for c in "ab" for t, x in zip(times, run()[c], strict=True)]
+    modes = [f",,1,{times[0]},idle,mode,pump", f",,1,{times[20]},busy,mode,pump"]
+    lines = ["#group,false", f"{header},room", *air, "", "#group,false", header, *modes]
+    (path := tmp_path / "a.csv").write_text("\r\n".join(lines))
+    found = read_recordings([path], label="pump.mode")
+    assert found.X.select(a="air.a.t", b="air.b.t").equals(run().select("a", "b"))
+    assert found.labels.tolist() == LABELS

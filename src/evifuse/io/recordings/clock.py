@@ -36,9 +36,9 @@ def find_time(table: Table) -> list[str]:
             return named[:1]
     top = replace(table, cells=table.cells.head(1000), row_numbers=table.row_numbers.head(1000))
     words = [name for name, holds in top.non_numeric(top.names).items() if holds == "text"]
-    found = time_columns(top, words)[0]
-    dates = [name for name in table.names if name.lower() == "date" and name not in found]
-    return (dates + found)[-2:] or named[:1]
+    written = time_columns(top, words)[0]
+    dates = [name for name in table.names if name.lower() == "date" and name not in written]
+    return (dates + written)[-2:] or named[:1]
 
 
 @dataclass(frozen=True)

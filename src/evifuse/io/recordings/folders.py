@@ -11,8 +11,9 @@ import numpy as np
 from evifuse.io.recordings.clock import find_time, is_dated
 from evifuse.io.recordings.logs import BY_FILE, BY_FOLDER, Log
 from evifuse.io.recordings.long import VALUES, Long
+from evifuse.io.recordings.sources import file_batches
 from evifuse.io.tables.parquet import is_parquet
-from evifuse.io.tables.read import ReadOptions, read_batches
+from evifuse.io.tables.read import ReadOptions
 from evifuse.io.tables.stacking import files_in, tables_in
 from evifuse.io.tables.table import TableError, name_key
 
@@ -48,13 +49,14 @@ def recording_files(paths: Sequence[Path], but: Path | None = None) -> tuple[lis
 
 
 def starts_long(paths: Sequence[Path], options: ReadOptions) -> bool:
-    """Whether the first table is a long one with a clock. A pipe cannot be read twice to see."""
+    """Whether the first table is plainly long, with a clock. A pipe cannot be read twice to see."""
     files = files_in(paths[0]) if paths[0].is_dir() else [paths[0]]
     if not files or not files[0].is_file():
         return False
-    table = next(read_batches(recording_files(paths[:1])[0][0], options))
+    table = next(file_batches(recording_files(paths[:1])[0][0], options))
     clock = find_time(table) if any(map(table.named, VALUES)) else []
-    return bool(clock) and Long.of(table, [*clock, "label"]) is not None
+    long = Long.of(table, [*clock, "label", "group", "recording"]) if clock else None
+    return long is not None and (not long.spare or long.keys == ("entity_id",))
 
 
 def names_of(files: Sequence[Path], by: str) -> list[str]:

@@ -30,7 +30,7 @@ def column_labels(rows: Rows, column: str) -> tuple[pl.Series, Bools]:
     speaks = places["log"].is_in(places["log"].filter(said).unique().implode())
     # A wide table may have a labelled row at each tick of a clock, with or without readings.
     repeats = (label.drop_nulls() == label.drop_nulls().shift()).sum()
-    ticks = places["series"].is_null().all() and repeats > _REPEATS * said.sum()
+    ticks = places["series"].is_null().all() and repeats > _REPEATS * int(said.sum())
     others = (name for name in table.names if name not in (column, table.named("group")))
     alone = not any((said & (table.as_typed(name) != "")).any() for name in others)
     if is_sensor := alone and not (ticks and speaks.all()):

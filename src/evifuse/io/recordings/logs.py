@@ -10,8 +10,8 @@ import polars as pl
 
 from evifuse.io.recordings.clock import Clock
 from evifuse.io.recordings.layout import Layout
-from evifuse.io.recordings.long import Long, without_repeated_headers
-from evifuse.io.tables.table import Table, TableError
+from evifuse.io.recordings.long import Long
+from evifuse.io.tables.table import Table, TableError, list_names
 from evifuse.runtime.arrays import Floats
 
 BY_FILE, BY_FOLDER = "file", "folder"
@@ -60,8 +60,7 @@ class Log:
         roles: Sequence[str],
         after: "tuple[Clock, int, float] | None" = None,
     ) -> Self:
-        """Read a wide or a long table. A batch comes `after` a clock, some rows and a time."""
-        table = without_repeated_headers(table)
+        """Read a wide or a long table. A wide batch comes `after` a clock, some rows and a time."""
         if layout.time or not layout.rate:  # Without a clock, an empty row still takes its time.
             table = table.without_empty_rows()
         if table.cells.is_empty():
@@ -74,9 +73,12 @@ class Log:
         own = tuple(dict.fromkeys(found for name in roles if (found := table.named(name))))
         used = [name for name in (*clock.columns, column) if name and name not in own]
         log = cls(path, table, clock, time, stamps, recording, own)
-        if long := Long.of(table, [*used, *own]):
+        if not after and (long := Long.of(table, [*used, *own])):
             if not clock.columns:
                 raise TableError(f"{table.source} is a long table, so it needs --time, not --rate")
+            if long.spare:
+                note = f"{table.source} is a long table; left out {list_names(long.spare)}."
+                table = replace(table, notes=(*table.notes, note))
             table, series, sensors = long.spread(table, own)
             return replace(log, table=table, series=series, sensors=sensors)
         cells = table.cells.select(pl.nth(i) for i, n in enumerate(table.names) if n not in used)

@@ -6,6 +6,7 @@ from typing import Self
 
 import polars as pl
 
+from evifuse.io.tables.identifiers import is_id_name
 from evifuse.io.tables.table import Table, TableError
 
 _SENSORS = (
@@ -29,10 +30,13 @@ class Long:
     keys : tuple of str
         The columns whose cells, joined by dots, name a row's series. An empty cell is passed over.
     value : str
+    spare : tuple of str
+        The other columns of numbers, which may mean that the table is wide after all.
     """
 
     keys: tuple[str, ...]
     value: str
+    spare: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, table: Table, taken: Collection[str] = ()) -> Self | None:
@@ -51,9 +55,10 @@ class Long:
             return cls((*keys[:-1], *tags, keys[-1]), value[0])
         # Beside other readings, a lone `name` and `state` are those of a wide table.
         several = table.cells.select(keys).n_unique() > 1
-        numeric = len(table.non_numeric(others)) < len(others)
-        is_wide = numeric and keys != ["entity_id"] and (not several or value == ["state"])
-        return None if is_wide else cls(tuple(keys), value[0])
+        words = table.non_numeric(others)
+        spare = tuple(name for name in others if name not in words and not is_id_name(name))
+        is_wide = spare and keys != ["entity_id"] and (not several or value == ["state"])
+        return None if is_wide else cls(tuple(keys), value[0], spare)
 
     def spread(
         self, table: Table, keep: Sequence[str]
@@ -87,14 +92,3 @@ class Long:
         if self.keys[-1] in _NEVER_GROUPED:
             return name
         return owner or name if len(self.keys) > 1 else name.rpartition(".")[0] or name
-
-
-def without_repeated_headers(table: Table) -> Table:
-    """InfluxDB writes its annotations and header again wherever the values change their type."""
-    if "_value" not in table.names or table.cells["_value"].dtype != pl.String:
-        return table
-    notes = table.as_typed(table.names[0]).str.starts_with("#")
-    data = ~notes & (table.as_typed("_value") != "_value")
-    return replace(
-        table, cells=table.cells.filter(data), row_numbers=table.row_numbers.filter(data)
-    )

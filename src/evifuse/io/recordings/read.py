@@ -16,6 +16,7 @@ from evifuse.io.recordings.labels import column_labels, interval_labels
 from evifuse.io.recordings.layout import Layout
 from evifuse.io.recordings.logs import BY_FILE, BY_FOLDER, Log
 from evifuse.io.recordings.rows import Rows
+from evifuse.io.recordings.sources import file_table
 from evifuse.io.tables.categories import MOST_LEVELS
 from evifuse.io.tables.read import ReadOptions, read_table
 from evifuse.io.tables.roles import labelled_dataset
@@ -99,7 +100,7 @@ def read_recordings(
     """
     layout = layout or Layout()
     files, notes = recording_files(paths, layout.labels)
-    tables = [read_table(file, options) for file in files]
+    tables = [file_table(file, options) for file in files]
     label, group = _by_name(tables[0], label), _by_name(tables[0], group or "")
     logs = [
         Log.of(file, table, layout, [label, group or "group"])

@@ -15,7 +15,8 @@ from evifuse.io.recordings.labels import column_labels
 from evifuse.io.recordings.layout import Layout
 from evifuse.io.recordings.logs import BY_FILE, BY_FOLDER, Log
 from evifuse.io.recordings.rows import Rows
-from evifuse.io.tables.read import ReadOptions, read_batches
+from evifuse.io.recordings.sources import file_batches, file_table
+from evifuse.io.tables.read import ReadOptions
 from evifuse.io.tables.roles import readings_for, select_columns
 from evifuse.io.tables.table import Table, TableError, list_names, name_key
 from evifuse.models.timeline.columns import RECORDING, TIME, Columns
@@ -67,7 +68,7 @@ class Reader:
             return self.layout.recording
         if len(files) == 1:
             return BY_FILE
-        logs = [self._log(file, next(read_batches(file, self.options))) for file in files[:20]]
+        logs = [self._log(file, next(file_batches(file, self.options))) for file in files[:20]]
         if any(self._needs_prefix(log) for log in logs):
             return BY_FOLDER
         if all(log.series is None and self._found(log) == len(self.columns.names) for log in logs):
@@ -78,7 +79,7 @@ class Reader:
         numeric = (
             [] if self.keep else [n for n in self.columns.names if n not in self.columns.levels]
         )
-        batches = read_batches(file, self.options, numeric)
+        batches = file_batches(file, self.options, numeric)
         log = self._log(file, first := next(batches))
         while log.clock.may_swap_days and np.ptp(log.time // DAY) == 0:
             if not (more := list(islice(batches, _MORE_BATCHES))):
@@ -105,7 +106,7 @@ class Reader:
             yield rows, log
 
     def _woven(self, files: list[Path], name: str) -> Iterator[tuple[Rows, Log]]:
-        tables = (Table.stacked(list(read_batches(file, self.options))) for file in files)
+        tables = (file_table(file, self.options) for file in files)
         logs = [self._log(file, table) for file, table in zip(files, tables, strict=True)]
         logs = [log for log in logs if self._found(log) or self._needs_prefix(log)] or logs
         yield self._rows(logs, name), logs[0]
