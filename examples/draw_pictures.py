@@ -16,10 +16,11 @@ EXAMPLES = Path(__file__).resolve().parent
 IMAGES = EXAMPLES.parent / "docs" / "images"
 
 
-def save(name, size, plot, subject):
+def save(name, size, plot, subject, x_label=None):
     with style.context({"font.size": 9}):
         figure = Figure(size, layout="constrained")
-        plot(figure.add_subplot(), subject)
+        plot(ax := figure.add_subplot(), subject)
+        ax.xaxis.label.set_text(x_label or ax.get_xlabel())
         figure.savefig(IMAGES / name, dpi=160)
 
 
@@ -34,7 +35,8 @@ def draw_faults():
     X = table.drop("label", "split").cast(pl.Float64)
     bands = {f"band{n}": X.select(f"^band{n}.*$").columns for n in range(1, 5)}
     found = compare(Dataset(X, table["label"].to_numpy(), bands))
-    save("faults.png", (6, 3), report.plot_methods, found.scores)
+    label = f"Accuracy on Landsat (%), mean of {found.folds} folds"
+    save("faults.png", (5.4, 3), report.plot_methods, found.scores, label)
 
 
 if __name__ == "__main__":

@@ -106,9 +106,13 @@ def compare_timelines(
         if split.folds < 2:
             raise ValueError("there are too few labelled rows to cross-validate")
 
+        cuts = np.diff([readings.recording, split.fold], prepend=-1).any(0)
+        begun = split.fold[cuts & (split.fold >= 0)]
+
         def run(fold: int) -> Outcome:
             together = groups if split.by == "groups" else None
-            outcome = run_fold(recorded, split.fold == fold, together, model, fold, seed)
+            turn = int(np.sum(begun < fold))
+            outcome = run_fold(recorded, split.fold == fold, together, model, turn, seed)
             progress(next(finished), split.folds)
             return outcome
 

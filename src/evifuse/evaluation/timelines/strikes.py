@@ -28,7 +28,7 @@ def plan_strikes(readings: Readings, columns: Columns, turn: int, rng: Generator
 
     The sensors take turns, starting from `turn`, so that a few recordings try them all.
     """
-    strikes = []
+    strikes: list[Strike] = []
     firsts = np.flatnonzero(np.diff(readings.recording, prepend=-1)).tolist()
     for first, end in zip(firsts, [*firsts[1:], len(readings.time)], strict=True):
         onset = first + int(rng.uniform(_EARLIEST, _LATEST) * (end - first))

@@ -68,10 +68,13 @@ def run_fold(
     held: Bools,
     groups: NDArray[Any] | None,
     model: TimelineClassifier,
-    fold: int,
+    turn: int,
     seed: int,
 ) -> Outcome:
-    """Learn from the rows that are not `held`. Under a fault, rows count from its onset."""
+    """Learn from the rows that are not `held`. Under a fault, rows count from its onset.
+
+    `turn` is the number of recordings that earlier folds hold out.
+    """
     columns, names = recorded.columns, list(recorded.columns.sensors)
     train, test = _side(recorded.readings, ~held), _side(recorded.readings, held)
     y, truth, X = recorded.y[~held], recorded.y[held], _frame(train, columns)
@@ -85,10 +88,10 @@ def run_fold(
     windows = TrailingWindows(columns.sensors, window=model.window, step=model.step)
     forest = WindowedForest(windows, seed).fit(X, y)
 
-    rng = np.random.default_rng([seed, fold])
+    rng = np.random.default_rng([seed, turn])
     usual = rng.choice(train.values, _MOST_HEALTHY_ROWS)
     usual[np.isinf(usual)] = np.nan
-    strikes = plan_strikes(test, columns, fold, rng)
+    strikes = plan_strikes(test, columns, turn, rng)
     onsets = np.array([strike.onset for strike in strikes])[test.recording]
     after = np.where(np.arange(len(truth)) >= onsets, truth, UNLABELLED)
     heard = {
