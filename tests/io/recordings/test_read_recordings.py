@@ -87,13 +87,14 @@ def test_repeats_and_small_steps_back_are_passed_on(tmp_path):
     assert found.X["time"].to_list() == times.to_list()
 
 
-def test_a_history_withdraws_readings_and_its_label_holds(tmp_path):
+@pytest.mark.parametrize("entity", ["entity_id", "Entity ID"])
+def test_a_history_withdraws_readings_and_its_label_holds(tmp_path, entity):
     rows = [
         *(("sensor.co2", state, t) for t, state in [(0, "400"), (4, "unavailable"), (9, "700")]),
-        *(("lock.door", state, t) for t, state in [(2, "open"), (6, "unknown"), (7, "shut")]),
+        *(("sensor.bolt", state, t) for t, state in [(2, "open"), (6, "unknown"), (7, "shut")]),
         *(("input.used", state, t) for t, state in [(1, "no"), (5, "yes")]),
     ]
-    table = pl.DataFrame(rows, ["entity_id", "state", "last_changed"], orient="row")
+    table = pl.DataFrame(rows, [entity, "state", "last_changed"], orient="row")
     found = read_recordings([write(tmp_path / "a.csv", table)], label="input.used")
     assert found.X.drop("recording").rows() == [
         (0, None, 400),
@@ -104,7 +105,7 @@ def test_a_history_withdraws_readings_and_its_label_holds(tmp_path):
         (9, None, 700),
     ]
     assert found.labels.tolist() == [None, "no", "no", "yes", "yes", "yes"]
-    assert list(found.sensors) == ["lock.door", "sensor.co2"]
+    assert list(found.sensors) == ["sensor.bolt", "sensor.co2"]
 
 
 def test_a_label_at_each_tick_keeps_its_rows_and_does_not_spread(tmp_path):

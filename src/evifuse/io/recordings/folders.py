@@ -56,7 +56,7 @@ def starts_long(paths: Sequence[Path], options: ReadOptions) -> bool:
     table = next(file_batches(recording_files(paths[:1])[0][0], options))
     clock = find_time(table) if any(map(table.named, VALUES)) else []
     long = Long.of(table, [*clock, "label", "group", "recording"]) if clock else None
-    return long is not None and (not long.spare or long.keys == ("entity_id",))
+    return long is not None and not long.spare
 
 
 def names_of(files: Sequence[Path], by: str) -> list[str]:

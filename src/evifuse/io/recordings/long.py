@@ -15,8 +15,6 @@ _SENSORS = (
 )
 _CHANNELS = ("_field", "channel", "field", "axis", "variable", "metric", "parameter", "key")
 VALUES = ("_value", "value", "state", "reading", "val")
-# Home Assistant's sensor.a and sensor.b are two devices, and so are the fields of a measurement.
-_NEVER_GROUPED = ("entity_id", "_field")
 _INFLUX_OWN = ("column1", "result", "table", "_start", "_stop")
 _MOST_SERIES = 1000
 
@@ -43,7 +41,7 @@ class Long:
         """The columns, if the table is long. Those `taken` have another role."""
 
         def first(names: Sequence[str]) -> list[str]:
-            found = (table.named(name) for name in names)
+            found = (table.named(name) or table.named(name.replace("_", " ")) for name in names)
             return [name for name in found if name and name not in taken][:1]
 
         keys, value = first(_SENSORS) + first(_CHANNELS), first(VALUES)
@@ -57,7 +55,8 @@ class Long:
         several = table.cells.select(keys).n_unique() > 1
         words = table.non_numeric(others)
         spare = tuple(name for name in others if name not in words and not is_id_name(name))
-        is_wide = spare and keys != ["entity_id"] and (not several or value == ["state"])
+        spare = () if _is_entity(keys[0]) else spare
+        is_wide = spare and (not several or value[0].lower() == "state")
         return None if is_wide else cls(tuple(keys), value[0], spare)
 
     def spread(
@@ -89,6 +88,11 @@ class Long:
         return replace(table, cells=cells), series, sensors
 
     def _sensor(self, name: str, owner: str | None) -> str:
-        if self.keys[-1] in _NEVER_GROUPED:
+        if _is_entity(self.keys[-1]) or self.keys[-1] == "_field":
+            # Home Assistant's sensor.a and sensor.b are two devices, and so are two fields.
             return name
         return owner or name if len(self.keys) > 1 else name.rpartition(".")[0] or name
+
+
+def _is_entity(column: str) -> bool:
+    return column.lower().replace(" ", "_") == "entity_id"
