@@ -97,6 +97,29 @@ def test_the_limits_on_threads(own, openmp, expected, monkeypatch):
     assert thread_count() == expected
 
 
+@pytest.mark.parametrize(
+    ("quota", "expected"), [("max", 16), ("400000", 4), ("150000", 2), ("20000", 1)]
+)
+@pytest.mark.skipif(sys.platform != "linux", reason="control groups are Linux's")
+def test_a_containers_cpu_quota_limits_the_threads(quota, expected, tmp_path):
+    """A host with 16 cores, whose control group's file is ours."""
+    (tmp_path / "cpu.max").write_text(f"{quota} 100000\n")
+    script = """
+import builtins, os, sys
+import joblib
+def redirected(call):
+    moved = {"/sys/fs/cgroup/cpu.max": sys.argv[1]}
+    return lambda path, *rest, **named: call(moved.get(path, path), *rest, **named)
+builtins.open, os.path.exists = redirected(open), redirected(os.path.exists)
+os.cpu_count, os.sched_getaffinity = lambda: 16, lambda _: set(range(16))
+from evifuse.runtime.threads import thread_count
+print(thread_count())
+"""
+    free = {k: v for k, v in os.environ.items() if not k.endswith(("_THREADS", "_CPU_COUNT"))}
+    command = [sys.executable, "-c", script, tmp_path / "cpu.max"]
+    assert int(subprocess.check_output(command, env=free, timeout=60)) == expected
+
+
 def test_joblibs_workers_share_the_cores():
     script = (
         "import joblib; from evifuse.runtime.threads import thread_count\n"

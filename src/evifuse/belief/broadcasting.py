@@ -38,31 +38,28 @@ def spread(array: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
 def flagged_by_rows(
     work: Callable[..., object],
     values: Floats,
-    *others: NDArray[Any],
+    *,
     each: tuple[int, ...] = (),
     dtype: type = np.float64,
 ) -> tuple[NDArray[Any], bool]:
-    """Call `work(values, *others, out)` on blocks of rows; `out` has shape `each` for each row.
+    """Call `work(values, out)` on blocks of rows; `out` has shape `each` for each row.
 
-    `others` have the batch shape of `values`, and one more axis. Also tells whether any call
-    returned true.
+    Also tells whether any call returned true.
     """
     shape = values.shape[:-1]
     rows, width = math.prod(shape), math.prod(each)
     if width > values.shape[-1]:
         check_size(rows, width)
-    arrays = [array.reshape(rows, array.shape[-1]) for array in (values, *others)]
+    table = values.reshape(rows, values.shape[-1])
     out: NDArray[Any] = np.empty((rows, *each), dtype)
     block = max(8, _BLOCK_VALUES // max(width, values.shape[-1]))
-    flags = run_blocks(lambda at: work(*(array[at] for array in arrays), out[at]), rows, block)
+    flags = run_blocks(lambda at: work(table[at], out[at]), rows, block)
     return out.reshape((*shape, *each))[()], any(flags)
 
 
-def by_rows(
-    work: Callable[..., object], values: Floats, *others: NDArray[Any], **options: Any
-) -> NDArray[Any]:
+def by_rows(work: Callable[..., object], values: Floats, **options: Any) -> NDArray[Any]:
     """`flagged_by_rows`, for work that has nothing to report."""
-    return flagged_by_rows(work, values, *others, **options)[0]
+    return flagged_by_rows(work, values, **options)[0]
 
 
 def weighted_sums(values: Floats, table: Floats) -> Floats:

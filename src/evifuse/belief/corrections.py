@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evifuse.belief._kernels import mass_kernels
-from evifuse.belief.broadcasting import batch_shape, by_rows, spread
+from evifuse.belief.broadcasting import batch_shape
 from evifuse.belief.container import MassContainer
 from evifuse.belief.errors import TotalConflictError, require
 from evifuse.belief.layout import Layout
@@ -16,6 +15,7 @@ from evifuse.belief.validation import checked_shares
 from evifuse.runtime.arrays import Floats
 
 ByContext = ArrayLike | Mapping[Any, ArrayLike]
+_NOTHING = 1e-300  # Dividing by less could overflow.
 ALL_EMPTY = "total conflict{}: all the mass is on the empty set"
 
 
@@ -31,10 +31,12 @@ def discount(values: Floats, reliability: ArrayLike) -> Floats:
 def reinforce(values: Floats, amount: ArrayLike) -> Floats:
     """Hand a share of the frame's mass to the other sets, in proportion to their masses."""
     share = checked_shares(amount, "amount")[..., None]
-    shape = batch_shape(values.shape[:-1], share.shape[:-1])
-    columns = values.shape[-1:]
-    values, share = spread(values, (*shape, *columns)), spread(share, (*shape, 1))
-    return by_rows(mass_kernels.reinforce, values, share, each=columns)
+    batch_shape(values.shape[:-1], share.shape[:-1])
+    others, ignorance = values[..., :-1], values[..., -1:]
+    committed = others.sum(axis=-1, keepdims=True)
+    moved = share * ignorance * (committed > _NOTHING)
+    scale = 1 + moved / np.maximum(committed, _NOTHING)
+    return np.concatenate([scale * others, ignorance - moved], axis=-1)
 
 
 def contextual(mass: MassContainer, shares: ByContext, change: Change) -> tuple[Layout, Floats]:
@@ -56,6 +58,9 @@ def normalised(layout: Layout, values: Floats) -> Floats:
     """Clear the empty set, and scale the other masses to sum to 1."""
     if layout.masks[0] != 0 or not values[..., 0].any():
         return values
-    scaled = by_rows(mass_kernels.clear_empty, values, each=(layout.size,))
-    require(scaled[..., 0] == 0, ALL_EMPTY, TotalConflictError)
+    total = values[..., 1:].sum(axis=-1)
+    require(total > 0, ALL_EMPTY, TotalConflictError)
+    scaled = values.copy()
+    scaled[..., 0] = 0
+    scaled /= total[..., None]
     return scaled

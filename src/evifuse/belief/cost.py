@@ -1,19 +1,42 @@
-"""The one limit on an operation's cost, which is estimated before the work is done.
+"""The one estimate of cost, and the one limit on it.
 
-The unit is one step of a compiled loop, or about a nanosecond. The time that a batch takes grows
-with its rows unchecked; what counts is the memory of a result, the plan, and the work of one row.
+An operation counts its work before doing it, and only this file prices it. The time that a batch
+takes grows with its rows unchecked; what counts is a result's memory, the plan, and one row's work.
 """
 
 from evifuse.belief.errors import TooLargeError
 
-MAX_COST = 2**32
-STORED = 16  # The cost of a float in memory, so that the limit is 2 GiB of them.
-PLANNED = 128  # The cost of working out where the product of two sets goes.
+_MAX_COST = 2**32  # In steps, of about a nanosecond each. It is also the price of 2 GiB of floats.
 
 
-def affordable(cost: float) -> bool:
-    """Whether a cost is within the limit."""
-    return cost <= MAX_COST
+def affordable(
+    *,
+    steps: float = 0,
+    stored: int = 0,
+    factors: int = 0,
+    pairs: int = 0,
+    sorts: int = 0,
+    wide: bool = False,
+) -> bool:
+    """Whether the dearest part of some work is within the limit.
+
+    Parameters
+    ----------
+    steps : float
+        Turns of a compiled loop.
+    stored : int
+        Floats in memory.
+    factors : int
+        Masses that are multiplied one at a time, and not as a vector of rows.
+    pairs : int
+        Pairs of sets for which a plan finds the place of the product, once for each 64 classes.
+    sorts : int
+        Sets that a plan puts in order.
+    wide : bool
+        Whether those sets are Python's integers, which are slow to sort.
+    """
+    sorting = 512 * (32 if wide else 1) * sorts
+    return max(steps, 16 * stored, 32 * factors, 128 * pairs, sorting) <= _MAX_COST
 
 
 def too_large(work: str, advice: str) -> TooLargeError:
@@ -23,7 +46,7 @@ def too_large(work: str, advice: str) -> TooLargeError:
 
 def check_size(rows: int, columns: int) -> None:
     """Refuse a result that would not fit in memory."""
-    if not affordable(STORED * rows * columns):
+    if not affordable(stored=rows * columns):
         raise too_large(
             f"the result needs {columns:,} values or more for each of {rows:,} rows",
             "work on fewer rows at a time",

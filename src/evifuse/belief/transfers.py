@@ -9,20 +9,18 @@ from numpy.typing import NDArray
 
 from evifuse.belief._kernels import mass_kernels
 from evifuse.belief.broadcasting import batch_shape, flagged_by_rows, spread
-from evifuse.belief.cost import PLANNED, affordable, check_size, too_large
+from evifuse.belief.cost import affordable, check_size, too_large
 from evifuse.belief.layout import Layout, covering, dense
 from evifuse.runtime.arrays import Floats, Ints
 
 Change = Literal["add", "remove"]
-_NARROW = 8  # Up to so many columns, a matrix product is the quickest way to regroup.
 
 
 class Regrouping(NamedTuple):
-    """The column of `layout` that takes each column's mass, or -1; and as a table, if narrow."""
+    """The column of `layout` that takes each column's mass, or -1."""
 
     layout: Layout
     targets: Ints
-    table: Floats | None
     normalise: bool
 
 
@@ -35,19 +33,15 @@ def plan_regrouping(classes: int, masks: NDArray[Any], *, normalise: bool = Fals
     stays_dense = classes > 2 and len(sets) == 1 << classes
     layout = covering(classes, sets - {0} if normalise and not stays_dense else sets)
     targets = np.where((masks == 0) & normalise, -1, layout.columns(masks))
-    table = 1.0 * (targets[:, None] == np.arange(layout.size)) if layout.size <= _NARROW else None
-    return Regrouping(layout, targets, table, normalise)
+    return Regrouping(layout, targets, normalise)
 
 
 def regroup(values: Floats, plan: Regrouping) -> tuple[Floats, bool]:
     """Follow the plan. Also tells whether some row had nothing left, and so became NaN."""
-    layout, targets, table, normalise = plan
+    layout, targets, normalise = plan
 
     def work(rows: Floats, out: Floats) -> bool:
-        if table is None:
-            mass_kernels.regroup(rows, targets, out)
-        else:
-            np.matmul(rows, table, out)
+        mass_kernels.regroup(rows, targets, out)
         return normalise and mass_kernels.scale_rows(out, out)
 
     return flagged_by_rows(work, values, each=(layout.size,))
@@ -87,8 +81,6 @@ def _plan(
     layout: Layout, steps: tuple[tuple[int, bool], ...], change: Change
 ) -> tuple[Layout, Ints, tuple[Ints, Ints, Ints]]:
     """The result's layout, the input's columns in it, and each step's (from, to) columns."""
-    # Each set is sorted at every step, and slowly if its mask is one of Python's integers.
-    set_cost = PLANNED * (32 if layout.classes < 64 else 512)
     live, origins, targets, pairs = np.unique(layout.masks), [], [], 0
     for context, stays in steps:
         moved = live | context if change == "add" else live & ~context
@@ -98,7 +90,8 @@ def _plan(
         if layout.kind != "dense":
             live = np.sort(np.concatenate([live, targets[-1]]) if stays else moved, kind="stable")
             live = live[np.append(True, live[1:] != live[:-1])]
-        if not affordable(max(set_cost * len(live), 2 * PLANNED * pairs)):
+        # A set is sorted in the steps after it appears, and a move looks up both its ends.
+        if not affordable(sorts=4 * len(live), wide=live.dtype == object, pairs=2 * pairs):
             raise too_large(
                 f"each of {len(steps):,} uncertain classes or contexts can double the focal sets",
                 "use fewer, or else discount or from_possibilities, which have no such cost",

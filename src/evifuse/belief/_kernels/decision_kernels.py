@@ -1,4 +1,4 @@
-"""Kernels that read probabilities, measures, choices and scores from masses."""
+"""Kernels that read probabilities and measures from masses, and bound costs on their sets."""
 
 import math
 
@@ -6,20 +6,12 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from evifuse.belief._kernels.signatures import (
-    TABLE,
-    TABLE_OUT,
-    kernel_for,
-    reads,
-    row_kernel,
-    writes,
-)
-from evifuse.runtime.arrays import Bools, Floats, Ints
+from evifuse.belief._kernels.signatures import TABLE, TABLE_OUT, kernel_for, reads, writes
+from evifuse.runtime.arrays import Bools, Floats
 from evifuse.runtime.jit import inlined
 
 _HALF_ROOT = int(np.float64(0.5**0.5).view(np.int64))
 _SERIES = tuple(2 / math.log(2) / odd for odd in range(19, 0, -2))
-PART_ROWS = 2**10
 
 
 @kernel_for(reads(2), types.float64, TABLE_OUT)
@@ -110,60 +102,3 @@ def bound(members: Bools, costs: Floats, least: Floats, most: Floats) -> None:
             for act in range(costs.shape[1] if members[column, x] else 0):
                 least[column, act] = min(least[column, act], costs[x, act])
                 most[column, act] = max(most[column, act], costs[x, act])
-
-
-@kernel_for(reads(2), writes(1, "int64"))
-def first_largest(gains: Floats, out: Ints) -> int:
-    """Write the column of each row's first maximum, and count the rows that may be all zeros."""
-    blanks = 0
-    for row in range(len(out)):
-        best, top = 0, gains[row, 0]
-        for act in range(1, gains.shape[1]):
-            best = act if gains[row, act] > top else best
-            top = max(top, gains[row, act])
-        out[row] = best
-        blanks += (top == 0) & (gains[row, -1] == 0) & (best == 0)
-    return blanks
-
-
-@kernel_for(reads(2), reads(2), types.float64, writes(2, "boolean"))
-def undominated(worst: Floats, best: Floats, rounding: float, out: Bools) -> None:
-    """Mark the acts whose best gain reaches every other's worst."""
-    for row in range(len(out)):
-        assured = worst[row, 0]
-        for act in range(1, out.shape[1]):
-            assured = max(assured, worst[row, act])
-        assured -= rounding * abs(assured)
-        for act in range(out.shape[1]):
-            out[row, act] = best[row, act] >= assured
-
-
-@row_kernel(
-    reads(2, "boolean").copy(layout="C"), reads(1, "int64"), reads(1).copy(layout="C"), writes(1)
-)
-def earned(start: int, stop: int, sets: Bools, truth: Ints, by_size: Floats, out: Floats) -> int:
-    """Sum the utilities of each part of the rows; the threads then do not change the rounding."""
-    for part in range(start, stop):
-        rows, total = slice(part * PART_ROWS, (part + 1) * PART_ROWS), 0.0
-        chosen, true = sets[rows], truth[rows]
-        for row in range(len(chosen)):
-            size = 0
-            for column in range(sets.shape[1]):
-                size += chosen[row, column]
-            total += by_size[np.uint64(size * chosen[row, np.uint64(true[row])])]
-        out[part] = total
-    return 0
-
-
-@kernel_for(reads(2), reads(1, "int64"), types.boolean, writes(2))
-def add_up(plausibilities: Floats, truth: Ints, doubt: bool, sums: Floats) -> None:
-    """Write the three sums, by class, from which the corrections are fitted."""
-    for x in range(plausibilities.shape[1]):
-        squares = own = last = 0.0
-        for row in range(len(truth)):
-            z = 1 - plausibilities[row, x] if doubt else plausibilities[row, x]
-            true = 1.0 * (truth[row] == x)
-            squares += z * z
-            own += z * true
-            last += z * (1 - true) if doubt else true
-        sums[0, x], sums[1, x], sums[2, x] = squares, own, last

@@ -65,31 +65,6 @@ def _map_singletons(tile: Floats, count: int) -> None:
         tile[classes, row] *= rest
 
 
-@row_kernel(VALUES, VALUES, writes(1))
-def between_singletons(begin: int, stop: int, a: Floats, b: Floats, out: Floats) -> int:
-    """The distance from a to b, on singletons and the frame."""
-    columns = a.shape[1]
-    width = tile_width(a, columns)
-    gaps, other, squares = scratch(columns, width), scratch(columns, width), np.empty(width)
-    for start in range(begin, stop, width):
-        count = min(width, stop - start)
-        load(a, 0, start, count, gaps)
-        load(b, 0, start, count, other)
-        for column in range(columns):
-            for row in range(count):
-                gaps[column, row] -= other[column, row]
-        _map_singletons(gaps, count)
-        squares.fill(0.0)
-        for column in range(columns):
-            for row in range(count):
-                squares[row] += gaps[column, row] ** 2
-        for row in range(count):
-            squares[row] = np.sqrt(min(squares[row] / 2, 1.0))
-        for row in range(count):
-            out[np.uint64(start + row)] = squares[row]
-    return 0
-
-
 @kernel_for(VALUES, KEPT, types.boolean, writes(2))
 def sums(values: Floats, kept: Bools, singletons: bool, out: Floats) -> None:
     """Each source's summed distance to the others, from points or from masses on singletons."""

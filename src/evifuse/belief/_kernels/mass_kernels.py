@@ -1,4 +1,4 @@
-"""Kernels that check masses, correct them, or move them from set to set."""
+"""Kernels that check masses, average them, or move them from set to set."""
 
 import numpy as np
 
@@ -89,33 +89,6 @@ def scale_rows(values: Floats, out: Floats) -> bool:
             out[row, column] = values[row, column] / total
         empty |= total == 0
     return empty
-
-
-@kernel_for(reads(2), TABLE_OUT)
-def clear_empty(values: Floats, out: Floats) -> None:
-    """Scale all but the first column to sum to 1. That one becomes 0, or 1 if it had all."""
-    for row in range(len(out)):
-        total = 0.0
-        for column in range(1, out.shape[1]):
-            total += values[row, column]
-        out[row, 0] = total == 0
-        for column in range(1, out.shape[1]):
-            out[row, column] = values[row, column] / total
-
-
-@kernel_for(reads(2), reads(2), TABLE_OUT)
-def reinforce(values: Floats, share: Floats, out: Floats) -> None:
-    """Hand a share of the last column's mass to the others, in proportion."""
-    last = out.shape[1] - 1
-    for row in range(len(out)):
-        committed = 0.0
-        for column in range(last):
-            committed += values[row, column]
-        moved = share[row, 0] * values[row, last] if committed > 1e-300 else 0.0
-        scale = 1 + moved / committed if moved else 1.0
-        for column in range(last):
-            out[row, column] = scale * values[row, column]
-        out[row, last] = max(values[row, last] - moved, 0.0)
 
 
 @kernel_for(VALUES, KEPT, VALUES, writes(2))

@@ -20,10 +20,8 @@ from evifuse.belief._kernels.signatures import (
 from evifuse.belief._kernels.tiles import address, load_source, scratch, store, vector_width
 from evifuse.belief._kernels.vectors import LANES, floats_at, read, write
 from evifuse.runtime.arrays import Bools, Floats, Ints
-from evifuse.runtime.jit import kernel
 
 _PLAN = (reads(1, "int64"),) * 3
-_SMALLEST_PRODUCT = 2.0**-1000
 _PROBED_ROWS = 16
 
 
@@ -78,22 +76,6 @@ def multiply_unbounded(
         for column in range(out_digits.shape[1]):
             out_digits[row, column], shift = math.frexp(out_digits[row, column])
             out_powers[row, column] += shift
-
-
-@kernel
-def multiply_pair(a: Floats, b: Floats, products: Ints, out: Floats) -> bool:
-    """Dempster's rule on two masses; False in total conflict, or near to underflow."""
-    for pair in range(len(products)):
-        left, right = a[products[pair, 0]], b[products[pair, 1]]
-        if left * right < _SMALLEST_PRODUCT and left > 0 and right > 0:
-            return False
-        out[products[pair, 2]] += left * right
-    total = 0.0
-    for column in range(len(out)):
-        total += out[column]
-    for column in range(len(out)):
-        out[column] /= total
-    return total > 0
 
 
 @row_kernel(PLACES, reads(2), reads(2, "int64"), INDICES, INDICES, INDICES, types.int64, writes(2))

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from evifuse.belief import sums
 from evifuse.belief._kernels import decision_kernels
-from evifuse.belief.broadcasting import by_rows, flagged_by_rows, weighted_sums
+from evifuse.belief.broadcasting import by_rows, weighted_sums
 from evifuse.belief.container import require_mass
 from evifuse.belief.corrections import ALL_EMPTY, normalised
 from evifuse.belief.cost import affordable, check_size, too_large
@@ -53,23 +53,22 @@ def decide(
         raise ValueError(f"pessimism must be a number from 0 to 1; got {pessimism!r}")
     layout, values = mass.layout, mass.values
     if costs is None and layout.kind == "singletons":  # The frame favours no class.
-        return by_rows(decision_kernels.first_largest, values[..., :-1], dtype=np.int64)
+        return _best(values[..., :-1])
     weight = {"maximin": 1.0, "maximax": 0.0}.get(criterion, pessimism)
     if costs is None or criterion in ("pignistic", "plausibility"):
         by_act = _merits(layout, values, criterion, weight)
         if costs is not None:
             by_act = weighted_sums(by_act, -_checked_costs(costs, layout))
-        return by_rows(decision_kernels.first_largest, by_act, dtype=np.int64)
+        return _best(by_act)
     least, most = _extremes(layout, _checked_costs(costs, layout))
     gains = -(weight * most + (1 - weight) * least)
-
-    def work(block: Floats, out: Ints) -> int:
-        return decision_kernels.first_largest(block @ gains, out)
-
-    choices, blank = flagged_by_rows(work, values, dtype=np.int64)
-    if blank and layout.masks[0] == 0:
+    if layout.masks[0] == 0 and values[..., 0].any():
         require(values[..., 1:].any(axis=-1), ALL_EMPTY, TotalConflictError)
-    return choices
+
+    def work(block: Floats, out: Ints) -> None:
+        np.argmax(block @ gains, axis=1, out=out)
+
+    return by_rows(work, values, dtype=np.int64)
 
 
 def expected_costs(mass: Mass, costs: ArrayLike | None = None) -> tuple[Floats, Floats]:
@@ -98,18 +97,27 @@ def interval_dominance(mass: Mass, costs: ArrayLike | None = None) -> Bools:
 
         def work(block: Floats, out: Bools) -> None:
             best = sums.class_plausibilities(layout, block)
-            decision_kernels.undominated(sums.class_beliefs(layout, block), best, _ROUNDING, out)
+            _undominated(sums.class_beliefs(layout, block), best, out)
 
         return by_rows(work, values, each=(layout.classes,), dtype=np.bool_)
     best, worst = (-table for table in _extremes(layout, _checked_costs(costs, layout)))
     return by_rows(
-        lambda block, out: decision_kernels.undominated(
-            block @ worst, block @ best, _ROUNDING, out
-        ),
+        lambda block, out: _undominated(block @ worst, block @ best, out),
         values,
         each=best.shape[1:],
         dtype=np.bool_,
     )
+
+
+def _best(gains: Floats) -> Ints:
+    """The first act with the greatest gain."""
+    return np.asarray(gains.argmax(axis=-1), dtype=np.int64)[()]
+
+
+def _undominated(worst: Floats, best: Floats, out: Bools) -> None:
+    """Mark the acts whose best gain reaches every other's worst."""
+    assured = worst.max(axis=1, keepdims=True)
+    np.greater_equal(best, assured - _ROUNDING * abs(assured), out=out)
 
 
 def _merits(layout: Layout, values: Floats, criterion: Criterion, pessimism: float) -> Floats:
@@ -141,7 +149,8 @@ def _extremes(layout: Layout, costs: Floats) -> tuple[Floats, Floats]:
         return np.vstack([costs, costs.min(axis=0)]), np.vstack([costs, costs.max(axis=0)])
     check_size(layout.size, layout.classes)
     members = layout.members
-    if not affordable(steps := int(np.count_nonzero(members)) * costs.shape[1]):
+    steps = int(np.count_nonzero(members)) * costs.shape[1]
+    if not affordable(steps=steps):
         raise too_large(
             f"bounding {costs.shape[1]:,} acts' costs on {layout.size:,} focal sets takes "
             f"{steps:,} comparisons",

@@ -10,8 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evifuse.belief._kernels import decision_kernels
-from evifuse.belief._kernels.decision_kernels import PART_ROWS
 from evifuse.belief.container import require_mass
 from evifuse.belief.frame import Frame
 from evifuse.belief.mass import Mass
@@ -75,11 +73,10 @@ def _utility(sets: ArrayLike, labels: Any, classes: Any, aversion: float) -> flo
     truth = _truth(frame, labels, chosen.shape[:-1])
     share = np.append(0, 1 / np.arange(1, len(frame) + 1))
     by_size = share + aversion * share * (1 - share)
-    table = np.ascontiguousarray(chosen).reshape(-1, len(frame))
-    parts = len(range(0, len(truth), PART_ROWS))
-    totals = np.empty(parts)
-    decision_kernels.earned.run(parts, 2 * PART_ROWS * len(frame), table, truth, by_size, totals)
-    return float(totals.sum() / len(truth))
+    table = chosen.reshape(-1, len(frame))
+    right = table[np.arange(len(truth)), truth]
+    sizes = np.einsum("rx->r", table, dtype=np.int64)  # `sum` is slow on short rows.
+    return float(by_size[sizes * right].mean())
 
 
 def _truth(frame: Frame, labels: Any, shape: tuple[int, ...]) -> Ints:
@@ -101,11 +98,11 @@ def _sums(mass: Mass, labels: Any, *, doubt: bool) -> Floats:
     truth, table = _truth(mass.frame, labels, mass.shape), mass.values.reshape(-1, mass.layout.size)
 
     def work(rows: slice) -> Floats:
-        sums = np.zeros((3, len(mass.frame)))
-        decision_kernels.add_up(
-            class_plausibilities(mass.layout, table[rows]), truth[rows], doubt, sums
-        )
-        return sums
+        plausibilities = class_plausibilities(mass.layout, table[rows])
+        z = 1 - plausibilities if doubt else plausibilities
+        true = truth[rows, None] == np.arange(len(mass.frame))
+        products = (z, z), (z, true), ((z, ~true) if doubt else (true, true))
+        return np.array([np.einsum("rx,rx->x", *pair, dtype=float) for pair in products])
 
     sums: Floats = np.sum(run_blocks(work, len(table), _BLOCK_VALUES // table.shape[1] + 1), axis=0)
     return sums

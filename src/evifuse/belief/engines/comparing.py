@@ -12,7 +12,7 @@ import numpy as np
 
 from evifuse.belief._kernels import distance_kernels
 from evifuse.belief._kernels.vectors import LANES
-from evifuse.belief.cost import PLANNED, affordable, too_large
+from evifuse.belief.cost import affordable, too_large
 from evifuse.belief.engines.sources import BLOCK_VALUES, Sources
 from evifuse.belief.layout import MAX_DENSE_CLASSES, Layout
 from evifuse.runtime.arrays import Bools, Floats
@@ -28,15 +28,18 @@ def between(sources: Sources) -> Floats:
 
     def work(rows: slice) -> None:
         a, b = (layout.place(values.mT, own.masks).mT for own, values, _ in sources.each(rows))
-        if layout.kind == "singletons":
-            distance_kernels.between_singletons.run(a.shape[2], 4 * layout.size, a, b, out[rows])
-        elif layout.kind == "dense":
+        if layout.kind == "dense":
             _between_dense(layout, a, b, out[rows])
+            return
+        gaps = a[0] - b[0]
+        if layout.kind == "singletons":  # L' in closed form, since classes may be thousands.
+            gaps[:-1] += gaps[-1] / layout.classes
+            gaps[-1] *= math.sqrt(1 - 1 / layout.classes)
         else:
-            gaps = _jaccard_root(layout) @ (a[0] - b[0])
-            out[rows] = np.sqrt(np.minimum(np.einsum("ij,ij->j", gaps, gaps) / 2, 1))
+            gaps = _jaccard_root(layout) @ gaps
+        out[rows] = np.sqrt(np.minimum(np.einsum("ij,ij->j", gaps, gaps) / 2, 1))
 
-    if layout.kind != "sparse" and sources.in_one_layout():
+    if layout.kind == "dense" and sources.in_one_layout():
         work(slice(None))
     else:
         run_blocks(work, sources.rows, max(1, BLOCK_VALUES // 2 // layout.size))
@@ -53,7 +56,7 @@ def distance_sums(sources: Sources) -> Floats:
     sources = _dense_if_wide(sources)
     layout, pairs = sources.layout, math.comb(sources.count, 2)
     wide = layout.kind == "dense" and layout.size > _MATRIX_SETS
-    if not affordable(pairs * layout.size * (layout.classes if wide else 1 / LANES)):
+    if not affordable(steps=pairs * layout.size * (layout.classes if wide else 1 / LANES)):
         raise too_large(
             f"{sources.count:,} sources make {pairs:,} pairs to compare on {layout.size:,} sets",
             'use rule="murphy"',
@@ -121,7 +124,7 @@ def _union_weights(layout: Layout) -> tuple[Floats, Floats]:
 
 @lru_cache(maxsize=8)
 def _jaccard_root(layout: Layout) -> Floats:
-    if not affordable(2 * PLANNED * layout.size**2):
+    if not affordable(steps=layout.size**3 / (2 * LANES)):  # Those of factorising D.
         raise too_large(
             f"Jousselme's distance on {layout.size:,} focal sets compares {layout.size**2:,} "
             "pairs of them",

@@ -9,7 +9,7 @@ import numpy as np
 from evifuse.belief._kernels import sparse_kernels
 from evifuse.belief._kernels.dense_kernels import CANCELLED
 from evifuse.belief._kernels.singleton_kernels import HEADROOM
-from evifuse.belief.cost import PLANNED, affordable, too_many_products
+from evifuse.belief.cost import affordable, too_many_products
 from evifuse.belief.engines.lattice import lattice_of
 from evifuse.belief.engines.sources import BLOCK_VALUES, Sources
 from evifuse.belief.layout import Layout, covering, dense, frame_only, singletons
@@ -17,8 +17,6 @@ from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.threads import run_blocks
 
 _NO_EXPONENT = -(2**60)
-
-
 _MAX_CACHED_PAIRS = 2**16
 
 
@@ -120,11 +118,7 @@ def plan_fold(
     for own in (own for own, values in sources.parts for _ in values):
         pairs = _count_pairs(layout, own, keep_empty=keep_empty)
         planned, taken = planned + pairs * ((layout, own) not in known), taken + pairs
-        if (
-            planned > most_planned
-            or taken > most_taken
-            or not affordable(PLANNED * words * planned)
-        ):
+        if planned > most_planned or taken > most_taken or not affordable(pairs=words * planned):
             raise too_many_products(len(plans) + 1, sources.count, taken)
         if (layout, own) not in known:
             known[layout, own] = intersections(layout, own, keep_empty=keep_empty)

@@ -4,7 +4,6 @@ The commonality of any set equals that of the least member that holds it. So a f
 large frame need only their own intersections, and not every subset.
 """
 
-import math
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
@@ -15,13 +14,12 @@ from evifuse.belief._kernels.dense_kernels import sweep
 from evifuse.belief._kernels.singleton_kernels import NOISE
 from evifuse.belief._kernels.tiles import load_all, scratch
 from evifuse.belief._kernels.vectors import LANES
-from evifuse.belief.cost import MAX_COST, PLANNED, too_large
+from evifuse.belief.cost import affordable, too_large
 from evifuse.belief.engines.sources import Fused, Sources
 from evifuse.belief.layout import MAX_DENSE_CLASSES, Layout, covering, dense, mask_array
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.threads import run_blocks
 
-_MOST_SETS = math.isqrt(MAX_COST // PLANNED // 8)  # Each pair of them is met in Python.
 _TILE_VALUES = 2**15
 
 
@@ -57,7 +55,7 @@ class Lattice:
                 self.top, self.bottom = 0, -1
         else:
             raise too_large(
-                f"the {common.size:,} focal sets have more than {_MOST_SETS:,} "
+                f"the {common.size:,} focal sets have too many "
                 f"{'unions' if dual else 'intersections'}",
                 'use fewer focal sets, or rule="average"',
             )
@@ -143,6 +141,6 @@ def _closure(masks: list[int]) -> list[int] | None:
     closed: set[int] = set()
     for mask in masks:
         closed |= {mask, *(mask & other for other in closed)}
-        if len(closed) > _MOST_SETS:
+        if not affordable(sorts=2 * len(closed) ** 2):  # Each pair is met, and then ordered.
             return None
     return sorted(closed)

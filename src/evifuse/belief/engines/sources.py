@@ -10,7 +10,7 @@ from evifuse.belief._kernels.signatures import KEEP_ALL
 from evifuse.belief._kernels.tiles import locate
 from evifuse.belief.broadcasting import spread
 from evifuse.belief.container import MassContainer
-from evifuse.belief.cost import STORED, affordable, check_size, too_large
+from evifuse.belief.cost import affordable, check_size, too_large
 from evifuse.belief.layout import Layout, covering, dense, union
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.threads import run_blocks
@@ -80,7 +80,7 @@ class Sources:
         """Return some rows in the layout common to all, shape (sources, columns, rows)."""
         if len(self.parts) == 1 and self.parts[0][0] is self.layout:
             return self.parts[0][1][:, :, rows]
-        if not affordable(2 * STORED * self.count * self.layout.size):  # Kernels copy them again.
+        if not affordable(stored=2 * self.count * self.layout.size):  # Kernels copy them again.
             raise too_large(
                 f"a row has {self.count:,} sources with {self.layout.size:,} focal sets among them",
                 "combine them in smaller groups",
@@ -134,7 +134,7 @@ class Sources:
 
     def room_for(self, layout: Layout, *, by_row: bool = False) -> Floats:
         """An uninitialised result, (columns, rows), unless it is too large and outgrows these."""
-        if not affordable(STORED * layout.size * self.rows):
+        if not affordable(stored=layout.size * self.rows):
             stored = (values if values.strides[2] else values[:, :, 0] for _, values in self.parts)
             if layout.size * self.rows > 2 * sum(values.size for values in stored):
                 check_size(self.rows, layout.size)

@@ -13,13 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evifuse.belief._kernels import sparse_kernels
-from evifuse.belief.cost import PLANNED, affordable, too_many_products
+from evifuse.belief.cost import affordable, too_many_products
 from evifuse.belief.engines.sources import Fused, Sources
 from evifuse.belief.layout import Layout, covering, mask_array
 from evifuse.runtime.arrays import Bools, Floats, Ints
-
-_SORTED = 4 * PLANNED  # Each product's state is found by sorting.
-_WIDE_COST = 32  # Of planning with Python's integers rather than the machine's.
 
 Keys = NDArray[Any]
 Focal = tuple[bytes, ...]  # Each source's columns in use, in a form that a cache can hash.
@@ -65,7 +62,6 @@ def plan_steps(walk: Walk, sets: Keys, focal: Focal, *, skips: bool) -> tuple[St
     """Return the steps and the last states. With `skips`, a further set changes no state."""
     states, spans = walk.start, []
     columns, targets = [np.zeros(0, dtype=np.int64)], [np.zeros(0, dtype=np.int64)]
-    product_cost = _SORTED * (_WIDE_COST if states.dtype == object else 1)
     settled: dict[bytes, tuple[int, ...]] = {}  # Steps that lead back to the present states.
     first = offset = 0
     for used in focal:
@@ -73,7 +69,8 @@ def plan_steps(walk: Walk, sets: Keys, focal: Focal, *, skips: bool) -> tuple[St
             spans.append(settled[used])
             continue
         own = np.frombuffer(used, dtype=np.int64)
-        if not affordable(product_cost * (products := offset + len(states) * len(own))):
+        products = offset + len(states) * len(own)
+        if not affordable(sorts=products, wide=states.dtype == object):
             raise too_many_products(len(spans) + 1, len(focal), products)
         reached = walk.merge(states, sets[own, None]).ravel()
         if skips:

@@ -10,11 +10,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from evifuse.belief._kernels import dense_kernels, nested_kernels, singleton_kernels, sparse_kernels
+from evifuse.belief._kernels import dense_kernels, nested_kernels, singleton_kernels
 from evifuse.belief._kernels.signatures import RowKernel
 from evifuse.belief._kernels.singleton_kernels import HEADROOM
 from evifuse.belief.container import MassContainer
-from evifuse.belief.cost import STORED, affordable
+from evifuse.belief.cost import affordable
 from evifuse.belief.engines.folding import (
     Plan,
     fold,
@@ -113,22 +113,21 @@ def pair(a: MassContainer, b: MassContainer) -> tuple[Layout, Floats] | None:
         return None
     if not (plan := _plan_pair(a.layout, b.layout)):
         return None
-    layout, products = plan
-    out = np.zeros(layout.size)
-    return (
-        (layout, out) if sparse_kernels.multiply_pair(a.values, b.values, products, out) else None
-    )
+    layout, left, right, target = plan
+    out = np.bincount(target, a.values[left] * HEADROOM * b.values[right], layout.size)
+    total = sum(out.tolist())  # Quicker than NumPy's on so few.
+    return (layout, out / total) if total >= 1 else None
 
 
 @lru_cache(maxsize=256)
-def _plan_pair(left: Layout, right: Layout) -> tuple[Layout, Ints] | None:
-    """The result's layout, and a line (left, right, target) of columns for each product."""
+def _plan_pair(left: Layout, right: Layout) -> tuple[Layout, Ints, Ints, Ints] | None:
+    """The result's layout, and each product's left, right and target columns."""
     if left.size * right.size > _MAX_PAIRS:
         return None
     plan = intersections(left, right, keep_empty=False)
     layout = both if (both := union([left, right])).kind == "dense" else plan.layout
     rights = np.arange(right.size).repeat(np.diff(plan.starts))
-    return layout, np.stack([plan.left, rights, layout.columns(plan.layout.masks[plan.target])], 1)
+    return layout, plan.left, rights, layout.columns(plan.layout.masks[plan.target])
 
 
 def _route(sources: Sources) -> tuple[Sources, list[Plan]]:
@@ -136,7 +135,7 @@ def _route(sources: Sources) -> tuple[Sources, list[Plan]]:
     classes = sources.layout.classes
     if sources.layout.kind != "sparse":
         return sources, []
-    if classes > MAX_DENSE_CLASSES or not affordable(2 * STORED * sources.count << classes):
+    if classes > MAX_DENSE_CLASSES or not affordable(stored=2 * sources.count << classes):
         return sources, plan_fold(sources, keep_empty=False)
     values, most = sources.count * sources.rows << classes, math.inf
     if values <= _FEW_VALUES:

@@ -26,7 +26,6 @@ from evifuse.belief.rules.domain import require_normal
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.threads import run_blocks
 
-_FACTOR_COST = 32  # Of one source's part in one product, when too few rows fill a vector.
 _BLOCK_PRODUCTS = 2**22
 
 
@@ -87,7 +86,7 @@ def _sizes(focal: Focal) -> list[int]:
 
 def _check_size(focal: Focal, name: str) -> None:
     products = math.prod(_sizes(focal))
-    if not affordable(_FACTOR_COST * products * len(focal)):
+    if not affordable(factors=products * len(focal)):
         size = f"{products:,}" if products < 10**15 else f"about 1e{math.log10(products):.0f}"
         raise too_large(
             f"{name} on {len(focal):,} sources takes {size} products a row",
