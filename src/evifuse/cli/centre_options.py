@@ -20,6 +20,10 @@ def _option(flag: str, metavar: str, meaning: str) -> Any:
 class CentreOptions:
     """Each is named as in `Settings`, and None leaves the value to it."""
 
+    topics: Annotated[
+        list[str] | None,
+        _option("--map", "SENSOR=TOPIC", "Hear a sensor on this topic; a + level is the entity."),
+    ] = None
     deadline: Annotated[
         float | None,
         _option("--deadline", "SECONDS", "How long to wait for the other sensors. Default: 1."),
@@ -55,13 +59,14 @@ class CentreOptions:
 
     def settings(self) -> "Settings":
         from evifuse.network import Settings
+        from evifuse.network.mapping import parse_pairs
 
         given: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value
             for name, value in vars(self).items()
             if value not in (None, [])
         }
-        return Settings(**given)
+        return Settings(**given | {"topics": parse_pairs(self.topics or ())})
 
 
 def print_counts(centre: "FusionCentre") -> None:

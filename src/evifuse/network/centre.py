@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from heapq import heapify, heappop, heappush
 from math import inf
 
+import msgspec
+
 from evifuse.models.base import SensorClassifier
 from evifuse.models.part import SensorPart
 from evifuse.network.decoder import Evidence, MessageDecoder
@@ -145,13 +147,18 @@ class FusionCentre:
                 for decision in self._fuser.decide(closed[start : start + _ROUNDS_PER_CALL])
             ]
 
-    def restore(self, entities: Iterable[Entity], now: float) -> None:
+    def state(self, key: str) -> bytes:
+        """All that is known of one entity, for a journal."""
+        return msgspec.msgpack.encode(self.entities[key])
+
+    def resume(self, states: Iterable[bytes], now: float) -> None:
         """Take up a journal's state.
 
         An open round waits afresh, for the messages queued meanwhile. If its evidence would expire
         in that wait, it keeps its deadline, so that what was acknowledged still gets its decision.
         """
         afresh = now + self.settings.deadline
+        entities = [msgspec.msgpack.decode(state, type=Entity) for state in states]
         for entity in sorted(entities, key=lambda entity: entity.clock):
             if entity.due < afresh < entity.newest() + self.settings.max_age:
                 entity.due = afresh

@@ -11,7 +11,6 @@ from contextlib import contextmanager
 import msgspec
 
 from evifuse.network.centre import FusionCentre
-from evifuse.network.entity import Entity
 from evifuse.network.messages import Decision
 
 FORMAT_VERSION = 1
@@ -49,7 +48,7 @@ class Journal:
         try:
             self._prepare()
             states = self._database.execute("SELECT state FROM entities")
-            centre.restore([msgspec.msgpack.decode(state, type=Entity) for (state,) in states], now)
+            centre.resume((state for (state,) in states), now)
             senders = self._database.execute("SELECT sensor, node, seq, time FROM senders")
             centre.numbering.last = {row[:2]: row[2:] for row in senders}
         except (sqlite3.Error, msgspec.DecodeError, ValueError) as error:
@@ -68,9 +67,7 @@ class Journal:
         last, senders = self._centre.numbering.last, self._centre.numbering.changed or set()
         if not (changed or senders or decisions or self._delivered):
             return []
-        states = [
-            (key, msgspec.msgpack.encode(entities[key])) for key in changed if key in entities
-        ]
+        states = [(key, self._centre.state(key)) for key in changed if key in entities]
         dropped = [(key,) for key in changed if key not in entities]
         numbers = [sender + last[sender] for sender in senders if sender in last]
         gone = [sender for sender in senders if sender not in last]

@@ -1,6 +1,7 @@
 """When a fusion centre decides, and what it refuses."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from evifuse.runtime.options import check_count, check_positive
 
@@ -26,6 +27,8 @@ class Settings:
     max_entities : int
         Past this many, the longest silent entity is forgotten.
     max_message_bytes : int
+    topics : mapping of str to str
+        The device's topic on which to hear each of these sensors. A `+` level names the entity.
     """
 
     deadline: float = 1.0
@@ -36,6 +39,7 @@ class Settings:
     hysteresis: int = 1
     max_entities: int = 100_000
     max_message_bytes: int = 65_536
+    topics: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         for name in ("deadline", "max_age", "max_skew"):
