@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from signals.recordings import RATE, activity, during
 
-from evifuse import FusionClassifier, TimelineClassifier
+from evifuse import FusionClassifier, RDSRCClassifier, TimelineClassifier
 
 GYRO = pl.col("gyro")
 NOISE = pl.Series(np.random.default_rng(5).normal(0, 6, 360 * RATE))
@@ -57,6 +57,28 @@ def test_a_lasting_event_is_not_distrusted_away(alarm, strength):
     X = alarms(1)[0]
     rise = {name: pl.col(name) + 4 * strength for name in X.columns[1:]}
     assert (alarm.predict(during(X, 100, 700, **rise))[510:3_500] == "fire").all()
+
+
+@pytest.fixture(scope="module")
+def long_alarm():
+    """Its windows are long enough to learn the shape of an alarm as well as its level."""
+    return TimelineClassifier(random_state=0).fit(*alarms(0, lasts=20))
+
+
+@pytest.mark.parametrize("strength", [1, 3, 30])
+def test_an_event_that_outlasts_any_in_training_stays_that_event(long_alarm, strength):
+    X = alarms(1, lasts=0)[0]
+    X = during(X, 100, 700, **{name: pl.col(name) + 4 * strength for name in X.columns[1:]})
+    said = long_alarm.decide(X).label[510:3_500]
+    assert np.mean(said == "fire") > 0.98
+    assert np.mean(said == "calm") < 0.01
+
+
+def test_a_classifier_that_knows_no_events_leaves_a_fierce_one_undecided():
+    model = TimelineClassifier(classifier=RDSRCClassifier()).fit(*alarms(0))
+    X = alarms(1, lasts=0)[0]
+    X = during(X, 100, 700, **{name: pl.col(name) + 120 for name in X.columns[1:]})
+    assert not model.assess(X).decided[510:3_500].any()
 
 
 @pytest.mark.parametrize("kind", FAULTS)

@@ -26,7 +26,7 @@ _LEAST = 1e-6  # No class is impossible.
 _HIGHEST = 12.0  # Of a barrier, in nats, so that sure evidence passes any within two decisions.
 # Held-out rows choose how far to favour the rarer classes, the lowest barrier, what the rarity of a
 # transition adds to it, and the leak. They are noisy, so each move from the first choice costs F1.
-_CHOICES = (0.3, 0.0, 0.6), (1.0, 0.3, 2.0, 4.0), (0.5, 0.0, 1.0, 2.0, 4.0), (0.5, 0.0)
+_CHOICES = (0.3, 0.0), (1.0, 0.3, 2.0, 4.0), (0.5, 0.0, 1.0, 2.0, 4.0), (0.5, 0.0)
 _MOVE_COST = 0.005
 # Each change of class beyond this many for a true one costs so much F1.
 _FLICKER, _FLICKER_COST = 1.1, 0.2

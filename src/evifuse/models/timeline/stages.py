@@ -8,15 +8,18 @@ import numpy as np
 from evifuse.belief import Frame, Mass
 from evifuse.models.assessment import Assessment
 from evifuse.models.base import SensorClassifier
+from evifuse.models.fusion.classifier import FusionClassifier
 from evifuse.models.fusion.sensor.health import BROKEN
 from evifuse.models.timeline.columns import Columns
 from evifuse.models.timeline.filter import Filter
 from evifuse.models.timeline.trust import Standing, Trust
 from evifuse.runtime.arrays import Floats
-from evifuse.signals.limits import Limits
+from evifuse.signals.limits import NOISY, OFF_SCALE, Limits
 from evifuse.signals.schedule import Schedule
 from evifuse.signals.summaries import FROZEN
 from evifuse.signals.windows import Snapshots, Windows
+
+_USABLE = 0.01  # With no sensor healthier than this, a decision says nothing to the filter.
 
 
 class Verdicts(NamedTuple):
@@ -101,6 +104,9 @@ class Stages:
         features, schedule = steps.features, steps.schedule
         verdicts = self._classify(features)
         symptoms = self.limits(features, len(self.columns.sensors))
+        if not isinstance(self.classifier, FusionClassifier):  # Only that one can judge an event.
+            off_scale = np.isin(symptoms, (NOISY, OFF_SCALE)).sum(1)
+            verdicts.unlike[2 * off_scale > np.count_nonzero(verdicts.health, 1)] = 1
         standing = self.trust(steps, verdicts.health, symptoms, memory.trust)
         if len(rows := np.flatnonzero(standing.distrusted.any(1))):
             left_out = standing.distrusted[rows][:, self.windows.owner]
@@ -111,7 +117,7 @@ class Stages:
             for whole, part in zip(verdicts, again, strict=True):
                 whole[rows] = part
         speaks = np.asarray(verdicts.health.any(1))
-        evidence = self.filter.evidence(verdicts.proba, speaks)
+        evidence = self.filter.evidence(verdicts.proba, verdicts.health.max(1) > _USABLE)
         verdicts.proba[:] = self.filter(schedule, evidence, memory.filter)
         verdicts.health[(standing.distrusted | (steps.fault == FROZEN)) & speaks[:, None]] = BROKEN
         last = len(features) - 1 - np.unique(schedule.recording[::-1], return_index=True)[1]

@@ -13,6 +13,11 @@ from evifuse.models.fusion.thresholds import Record, Thresholds
 from evifuse.models.inputs import check_groups, check_labels
 from evifuse.models.timeline.columns import Columns
 from evifuse.models.timeline.filter import Filter
+from evifuse.models.timeline.larger_events import (
+    judge_strength_by_short_window,
+    prolonged,
+    steps_lasted,
+)
 from evifuse.models.timeline.stages import Stages
 from evifuse.models.timeline.trust import Trust
 from evifuse.runtime.arrays import Bools, Floats, Ints
@@ -116,7 +121,9 @@ def fit_stages(
     elif recordings >= _LEAST_GROUPS:
         groups = schedule.recording[kept]
     model = _for_windows(classifier, recorded.columns, windows)
-    held_out = model.fit_held_out(features, recorded.classes[y[kept]], groups)
+    held_out = _fit_classifier(
+        model, windows, features, y[kept], steps_lasted(schedule, y)[kept], recorded.classes, groups
+    )
 
     source = np.maximum(np.searchsorted(kept, labelled, "right") - 1, 0)
     near = (np.arange(len(labelled)) - np.searchsorted(labelled, kept)[source] < _MOST_REPEATS) & (
@@ -134,6 +141,27 @@ def fit_stages(
     filtered = smoother(tried, smoother.evidence(held_out, np.ones(len(y), bool)))
     thresholds = _thresholds(model, filtered, y, alike, recorded.columns)
     return Stages(recorded.columns, windows, model, limits, trust, smoother), thresholds
+
+
+def _fit_classifier(
+    model: Any,
+    windows: Windows,
+    features: Floats,
+    y: Ints,
+    lasted: Ints,
+    classes: NDArray[Any],
+    groups: Ints | None,
+) -> Floats:
+    """Each row's held-out probabilities. A prolonged row lies beside its own, in the same fold."""
+    copied, copies = prolonged(windows, features, y, lasted)
+    rows = np.r_[np.arange(len(y)), copied]
+    order = np.argsort(rows, kind="stable")
+    rows, features = rows[order], np.vstack([features, copies])[order]
+    held_out = model.fit_held_out(
+        features, classes[y[rows]], None if groups is None else groups[rows]
+    )
+    judge_strength_by_short_window(model, windows, features, y[rows])
+    return np.asarray(held_out[order < len(y)])
 
 
 def _known(y: Any, known: Bools) -> NDArray[Any]:

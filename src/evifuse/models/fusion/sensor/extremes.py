@@ -45,12 +45,14 @@ class Extremes:
         )
 
     @classmethod
-    def fit(cls, readings: Floats, state: Ints, kind: Ints) -> Self:
-        """`kind` is each row's class, or its rare state."""
+    def fit(cls, readings: Floats, state: Ints, kind: Ints, scale: Floats | None = None) -> Self:
+        """`kind` is each row's class, or its rare state. The `scale` is by default one over the
+        columns' spreads.
+        """
         moments, states = ClassMoments.of(readings, state, int(state.max()) + 1), state.max() + 1
         ordered, count = np.sort(readings, axis=0), np.isfinite(readings).sum(0)
         origin = np.nan_to_num(ordered[count // 2, np.arange(len(count))])
-        scale = moments.varies / moments.overall_sd
+        scale = moments.varies / moments.overall_sd if scale is None else scale
         bounds = np.nan_to_num([ordered[0], ordered[count - 1, np.arange(len(count))]])
         cones = cls(origin, scale, moments.centres, np.zeros(states), np.zeros(states), bounds)
         along, cosine, _ = cones._bearings(readings)
@@ -101,7 +103,10 @@ def _lies_with_its_kind(offsets: Floats, state: Ints, kind: Ints) -> Bools:
     way = kinds.centres / length[:, None]
     along = np.nansum((offsets - kinds.centres[kind]) * way[kind], axis=1)
     # A few rows lie close to their own mean, so they borrow the spread of all the readings.
-    squares = np.bincount(kind, along**2) + offsets.shape[1] * tuning.ROWS_PER_STATE
+    squares = (
+        np.bincount(kind, along**2)
+        + np.nanvar(offsets[:, np.isfinite(offsets).any(0)], 0).sum() * tuning.ROWS_PER_STATE
+    )
     scatter = np.sqrt(squares / np.maximum(np.bincount(kind), 1))
     own = np.zeros(len(centres), np.int64)
     own[state] = kind
