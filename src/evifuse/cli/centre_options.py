@@ -29,8 +29,8 @@ class CentreOptions:
         _option("--deadline", "SECONDS", "How long to wait for the other sensors. Default: 1."),
     ] = None
     max_age: Annotated[
-        float | None,
-        _option("--max-age", "SECONDS", "Evidence expires this long after its time. Default: 60."),
+        list[str] | None,
+        _option("--max-age", "[SENSOR=]SECONDS", "When evidence expires. Default: 60."),
     ] = None
     max_skew: Annotated[
         float | None,
@@ -66,7 +66,22 @@ class CentreOptions:
             for name, value in vars(self).items()
             if value not in (None, [])
         }
+        given |= _ages(given.pop("max_age", ()))
         return Settings(**given | {"topics": parse_pairs(self.topics or ())})
+
+
+def _ages(texts: tuple[str, ...]) -> dict[str, Any]:
+    """The settings that each `--max-age` gives, for one sensor or for the rest."""
+    ages: dict[str, float] = {}
+    for text in texts:
+        sensor, _, seconds = text.rpartition("=")
+        try:
+            ages[sensor] = float(seconds)
+        except ValueError:
+            raise ValueError(
+                f"--max-age takes SECONDS or SENSOR=SECONDS, such as co2=600; got {text!r}"
+            ) from None
+    return ({"max_age": ages.pop("")} if "" in ages else {}) | {"max_ages": ages}
 
 
 def print_counts(centre: "FusionCentre") -> None:

@@ -3,6 +3,7 @@
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
+from itertools import islice
 
 from rich.console import Group
 from rich.live import Live
@@ -11,14 +12,19 @@ from rich.text import Text
 
 from evifuse.cli.broker_options import printable
 from evifuse.cli.console import plain_table, stderr, stdout
-from evifuse.network import Decision, FusionCentre
+from evifuse.network import Decision
+from evifuse.network.announcer import Announcer, describe
+from evifuse.network.protocol import Centre
 
 _REFRESH_SECONDS = 0.25
-_MOST_ENTITIES = 50
+_MOST_ENTITIES, _MOST_FAULTS = 50, 5
 
 
 def show_live(
-    batches: Iterable[list[Decision]], centre: FusionCentre, status: Callable[[], str]
+    batches: Iterable[list[Decision]],
+    centre: Centre,
+    announcer: Announcer,
+    status: Callable[[], str],
 ) -> None:
     """Keep a table of the latest decisions and the counts on the screen, until `batches` ends."""
     latest: OrderedDict[str | int, Decision] = OrderedDict()
@@ -34,11 +40,14 @@ def show_live(
             while len(latest) > _MOST_ENTITIES:
                 latest.popitem()
             if time.monotonic() >= due:
-                live.update(_screen(list(latest.values()), centre, decided, status()), refresh=True)
+                screen = _screen(list(latest.values()), centre, announcer, decided, status())
+                live.update(screen, refresh=True)
                 due = time.monotonic() + _REFRESH_SECONDS
 
 
-def _screen(latest: list[Decision], centre: FusionCentre, decided: int, status: str) -> Group:
+def _screen(
+    latest: list[Decision], centre: Centre, announcer: Announcer, decided: int, status: str
+) -> Group:
     counts = {
         "entities": len(centre.entities),
         "decisions": decided,
@@ -47,13 +56,24 @@ def _screen(latest: list[Decision], centre: FusionCentre, decided: int, status: 
     }
     counts |= dict(centre.refused) | ({"lost": lost} if (lost := centre.numbering.lost) else {})
     summary = "   ".join(f"{name} {count:,}" for name, count in counts.items())
-    room = max(stdout.height - 11, 2)
+    warnings = _warnings(announcer)
+    room = max(stdout.height - 11 - len(warnings), 2)
     sensors = _sensors(latest, centre, room // 2)
     entities = _entities(latest[: room - sensors.row_count])
-    return Group(Text(printable(status), "bold"), Text(summary), sensors, entities)
+    return Group(Text(printable(status), "bold"), Text(summary), *warnings, sensors, entities)
 
 
-def _sensors(latest: list[Decision], centre: FusionCentre, room: int) -> Table:
+def _warnings(announcer: Announcer) -> list[Text]:
+    """The need to refit, and the latest faults."""
+    faults = announcer.faults
+    lines = [announcer.advice] if announcer.advice else []
+    lines += [f"{f.entity}: {describe(f)}" for f in islice(reversed(faults.values()), _MOST_FAULTS)]
+    if len(faults) > _MOST_FAULTS:
+        lines.append(f"and {len(faults) - _MOST_FAULTS:,} more")
+    return [Text(printable(line), "yellow") for line in lines]
+
+
+def _sensors(latest: list[Decision], centre: Centre, room: int) -> Table:
     rows = [
         (
             name,

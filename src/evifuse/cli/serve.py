@@ -33,6 +33,9 @@ def serve(
         str | None,
         Option(metavar="ID", help="Names the session. Default: made from the topics."),
     ] = None,
+    home_assistant: Annotated[
+        bool, Option("--home-assistant", help="Announce the entities by MQTT discovery.")
+    ] = False,
     *,
     rounds: CentreOptions,
     trust: options.Trust = "",
@@ -44,6 +47,7 @@ def serve(
     from evifuse.cli.outlet import standard_outlets
     from evifuse.cli.reading import read_model
     from evifuse.network import FusionCentre
+    from evifuse.network.announcer import Announcer
     from evifuse.network.connection import Connection, Session
     from evifuse.network.journal import Journal
     from evifuse.network.server import Server
@@ -69,11 +73,12 @@ def serve(
     ):
         notice(f"Fusing {prefix}/evidence/SENSOR/ENTITY, with the journal {journal_path}.")
         server = Server(centre, journal, connection, topics, RefusalLog())
+        announcer = Announcer(centre, connection, topics, notice, home_assistant=home_assistant)
         gc.freeze()  # A full collection would walk every loaded library, and delay decisions.
         gc.set_threshold(2_000)  # Many short pauses, not a few long ones.
-        batches = server.run(lambda: signalled() or out.failure is not None)
+        batches = announcer.following(server.run(lambda: signalled() or out.failure is not None))
         if out.isatty():
-            show_live(batches, centre, status)
+            show_live(batches, centre, announcer, status)
         else:
             encode = msgspec.json.Encoder().encode_lines
             for decisions in filter(None, batches):

@@ -12,7 +12,7 @@ from evifuse.runtime.arrays import Bools, Floats, Ints
 _STEPS = 4
 
 
-def freshness(age: Floats, max_age: float) -> Floats:
+def freshness(age: Floats, max_age: Floats | float) -> Floats:
     """1 for the first half of `max_age`, and then falling to a quarter."""
     return 1 - (1 - 1 / _STEPS) * np.clip(age / (max_age / 2) - 1, 0, 1)
 

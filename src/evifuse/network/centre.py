@@ -4,21 +4,27 @@ from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable
 from heapq import heapify, heappop, heappush
 from math import inf
+from typing import Any
 
 import msgspec
 
+from evifuse.io.recordings import payloads
+from evifuse.io.recordings.housekeeping import is_housekeeping
 from evifuse.models.base import SensorClassifier
 from evifuse.models.part import SensorPart
-from evifuse.network.decoder import Evidence, MessageDecoder
+from evifuse.network.decoder import UNAVAILABLE, Evidence, MessageDecoder
 from evifuse.network.entity import Entity
+from evifuse.network.mapping import Route, TopicMap
 from evifuse.network.messages import LONGEST_NAME, Decision, Message, RefusalError, parse, seconds
 from evifuse.network.numbering import Numbering
+from evifuse.network.protocol import StatusChange, unsure_share
 from evifuse.network.rounds import Round, RoundFuser
 from evifuse.network.settings import Settings
 from evifuse.runtime.threads import single_threaded_blas
 
 _ROUNDS_PER_CALL = 1024
 _ENTITY_BYTES = 1 << 30
+_ILL_FORMED = ("malformed", "bad readings", "bad mass", "unknown class", "needs readings")
 
 
 class FusionCentre:
@@ -54,7 +60,13 @@ class FusionCentre:
             for s, part in enumerate(parts)
         ]
         self._positions = {part.sensor: s for s, part in enumerate(parts)}
+        self._known = ", ".join(self._positions)
         self._on_change = self._mask(settings.on_change)
+        self._mask(settings.max_ages)
+        self._ages = [settings.age_of(sensor) for sensor in self._positions]
+        self._one_age = not (settings.on_change or settings.max_ages)
+        self.mapping = TopicMap(self._positions, settings.topics)
+        self.unsure_when_fitted = unsure_share(model)
         self._expected = self._mask(settings.expected or self._positions)
         self._fuser = RoundFuser(model, self._decoders, settings)
         entity_bytes = 32 * model.n_features_in_ + len(parts) * (200 + 32 * len(model.frame_))
@@ -98,6 +110,7 @@ class FusionCentre:
             Gets the message, the clock and `received`, if that is further ahead than
             `settings.leap`. It may raise a `RefusalError`, and the clock then stays.
         """
+        message = None
         try:
             message = parse(payload, self.settings.max_message_bytes)
             if origin is not None:
@@ -111,9 +124,51 @@ class FusionCentre:
                 now = self._now
             self._take(message, now, repeated, since)
         except RefusalError as refusal:
-            self.refused[refusal.kind] += 1
-            return refusal.with_traceback(None)
+            if refusal.kind in _ILL_FORMED:
+                refusal.showing(self._example(message, origin))
+            return self._refuse(refusal)
         return None
+
+    def hear(
+        self,
+        topic: str,
+        payload: Any,
+        now: float,
+        *,
+        repeated: bool = False,
+        since: float | None = None,
+    ) -> RefusalError | None:
+        """Take a device's own payload, parsed, on a topic of `mapping`. The rest is as `receive`."""
+        self.advance(now)
+        try:
+            if (route := self.mapping.route(topic)) is None:
+                raise RefusalError("wrong topic", "no sensor is mapped to it")
+        except RefusalError as refusal:
+            return self._refuse(refusal)
+        if payloads.is_offline(payload):
+            self._withdraw(route)
+            return None
+        if route.availability or payloads.is_online(payload):
+            return None
+        fields, heard, refused = payloads.fields(payload), False, None
+        for sensor in route.sensors:
+            decoder = self._decoders[s := self._positions[sensor]]
+            values = decoder.picked(fields)
+            if not any(given := [value is not None for value in values]):
+                continue
+            heard, held = True, self.entities.get(route.entity)
+            # A retained state has no known age, but that of a sensor that never ages still stands.
+            stands = self._ages[s] == inf and not (held and held.held[s])
+            try:
+                message = Message(route.entity, sensor, values=values)
+                self._take(message, self._now, repeated and not stands, since, given)
+            except RefusalError as refusal:
+                ill_formed = refusal.kind == "bad readings"
+                refused = refusal.showing(decoder.example()) if ill_formed else refusal
+        if not (heard or (fields and all(is_housekeeping(topic, *f) for f in fields.items()))):
+            refused = RefusalError("bad readings", "it has none of the sensor's fields")
+            refused.showing(self._decoders[self._positions[route.sensors[0]]].example())
+        return refused and self._refuse(refused)
 
     def advance(self, now: float) -> None:
         """Let time pass, closing rounds at their deadlines and noticing silence."""
@@ -147,6 +202,13 @@ class FusionCentre:
                 for decision in self._fuser.decide(closed[start : start + _ROUNDS_PER_CALL])
             ]
 
+    def statuses(self) -> list[StatusChange]:
+        """The sensors' changes of status since the last call. Call it after `decisions`.
+
+        The first call gives all that stand. A sensor has none until it is heard, or is overdue.
+        """
+        return self._fuser.status.changes(self.entities)
+
     def state(self, key: str) -> bytes:
         """All that is known of one entity, for a journal."""
         return msgspec.msgpack.encode(self.entities[key])
@@ -160,20 +222,45 @@ class FusionCentre:
         afresh = now + self.settings.deadline
         entities = [msgspec.msgpack.decode(state, type=Entity) for state in states]
         for entity in sorted(entities, key=lambda entity: entity.clock):
-            if entity.due < afresh < entity.newest() + self.settings.max_age:
+            if entity.due < afresh < self._expiry(entity):
                 entity.due = afresh
             key, entity.alarm = str(entity.name), inf
             self.entities[key] = entity
             self._set_alarm(key, entity, min(entity.due, self._silence(entity)))
 
+    def _refuse(self, refusal: RefusalError) -> RefusalError:
+        self.refused[refusal.kind] += 1
+        return refusal.with_traceback(None)
+
+    def _example(self, message: Message | None, origin: tuple[str, str] | None) -> dict[str, Any]:
+        sensor = origin[1] if origin else message and message.sensor
+        decoder = self._decoders[self._positions.get(sensor or "", 0)]
+        example: dict[str, Any] = {"time": round(max(self._now, 0), 1), "values": decoder.example()}
+        return example if origin else {"entity": "room", "sensor": decoder.part.sensor} | example
+
+    def _withdraw(self, route: Route) -> None:
+        """A device that is offline takes back its evidence."""
+        if (entity := self.entities.get(route.entity)) is None:
+            return
+        for sensor in route.sensors:
+            old = entity.held[self._positions[sensor]]
+            if old is None or old.form != UNAVAILABLE:
+                time = self._now if old is None else max(self._now, old.time)
+                self._take(Message(entity.name, sensor, time, values=payloads.UNAVAILABLE), time)
+
     def _take(
-        self, message: Message, now: float | None, repeated: bool, since: float | None
+        self,
+        message: Message,
+        now: float | None,
+        repeated: bool = False,
+        since: float | None = None,
+        given: list[bool] | None = None,
     ) -> None:
         name, sensor, settings = message.entity, message.sensor, self.settings
         if name is None or sensor is None:
             raise RefusalError("malformed", "it needs an entity and a sensor")
         if (s := self._positions.get(sensor)) is None:
-            raise RefusalError("unknown sensor", repr(sensor))
+            raise RefusalError("unknown sensor", f"{sensor!r} is not among {self._known}")
         key, shared, queued = str(name), now is not None, False
         entity = self.entities.get(key)
         old = None if entity is None else entity.held[s]
@@ -188,12 +275,14 @@ class FusionCentre:
         if message.seq is not None:
             self.numbering.see((sensor, message.node or ""), message.seq, time)
         evidence = self._decoders[s].evidence(message, time)
+        if given is not None:
+            evidence = evidence.after(old, given)
 
         if now is None:
             now = time if entity is None else max(time, entity.clock)
         if time > now + settings.max_skew:
             raise RefusalError("clock ahead", f"sensor {sensor!r} is {time - now:.6g} s ahead")
-        if time + settings.max_age <= now and not self._on_change >> s & 1:
+        if time + self._ages[s] <= now:
             if message.time is None:
                 raise RefusalError(
                     "expired", f"it has no time, and may have been queued for {now - time:.3g} s"
@@ -254,7 +343,10 @@ class FusionCentre:
         self._set_alarm(key, entity, entity.due)
 
     def _close(self, entity: Entity, now: float) -> None:
-        self._closed.append(Round(entity, tuple(entity.held), now))
+        held = entity.held
+        if self.mapping.topics:
+            held = [e and e.newer_than(now - age) for e, age in zip(held, self._ages, strict=True)]
+        self._closed.append(Round(entity, tuple(held), now))
         entity.due = inf
         entity.decided_up_to = entity.newest()
         entity.silent = self._silence(entity) <= now
@@ -276,10 +368,13 @@ class FusionCentre:
         """When the last evidence that ages will expire; never, in a round or after silence."""
         if entity.silent or entity.due < inf:
             return inf
-        if not self._on_change:
+        if self._one_age:
             return entity.decided_up_to + self.settings.max_age
-        ageing = [e.time for s, e in enumerate(entity.held) if e and not self._on_change >> s & 1]
-        return max(ageing, default=inf) + self.settings.max_age
+        return self._expiry(entity)
+
+    def _expiry(self, entity: Entity) -> float:
+        pairs = zip(entity.held, self._ages, strict=True)
+        return max((e.time + age for e, age in pairs if e and age < inf), default=inf)
 
     def _set_alarm(self, key: str, entity: Entity, when: float) -> None:
         """Wake the entity by `when`. An alarm that proves early is simply set again."""
@@ -297,8 +392,7 @@ class FusionCentre:
 
     def _mask(self, sensors: Iterable[str]) -> int:
         if unknown := set(sensors) - self._positions.keys():
-            known = ", ".join(self._positions)
-            raise ValueError(f"the model has no sensor {min(unknown)!r}; it has {known}")
+            raise ValueError(f"the model has no sensor {min(unknown)!r}; it has {self._known}")
         return sum(1 << self._positions[sensor] for sensor in set(sensors))
 
 

@@ -24,6 +24,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
 _SHORT_LIFE = 10.0  # Seconds. A rival for the session would be back sooner.
 _MOST_REMEMBERED = 100_000
 _NO_SUBSCRIBERS, _TAKEN_OVER = 0x10, 0x8E
+_WITH_WILL, _NO_RETAINING = 0x04, 0x9A
 _PASSING_TROUBLES = (0x88, 0x89, 0x97, 0x9F)  # Unavailable, busy, over quota, connecting too often.
 # Reasons to disconnect that say the packet was bad, forbidden or unsupported, or the server moved.
 _LASTING_TROUBLES = bytes.fromhex("81 82 87 8C 8F 90 94 95 99 9A 9B 9D 9E A1 A2")
@@ -68,6 +69,7 @@ class _Parcel(NamedTuple):
     topic: str
     payload: bytes
     number: int
+    retain: bool = False
 
 
 class Connection:
@@ -81,6 +83,12 @@ class Connection:
         Messages that the broker took but, having no subscriber for them, passed to nobody.
     oversized : int
         Messages that a subscriber gave up, because they exceed the broker's largest packet.
+    presence : str or None
+        A topic that says ``online`` while it is connected, and by its last will ``offline``.
+    watched : tuple of str
+        The beginnings of topics whose retained messages `found` gives after each login.
+    logins : int
+        How often it has become ready.
     """
 
     def __init__(
@@ -106,6 +114,11 @@ class Connection:
         self._unwanted: list[str] = []
         self._wanted = frozenset(session.subscriptions if session else ())
         self._rivalry, self._ready_at, self._cut_short = Rivalry(), 0.0, False
+        self.presence: str | None = None
+        self.watched: tuple[str, ...] = ()
+        self.logins, self._watching = 0, 0
+        self._found: list[tuple[str, bytes]] = []
+        self._can_retain, self._complained = True, False
 
     @property
     def unconfirmed(self) -> int:
@@ -115,6 +128,16 @@ class Connection:
     def publish(self, topic: str, payload: bytes, number: int = 0) -> None:
         """Queue a message. It is sent, again if need be, until the broker acknowledges it."""
         self._waiting.append(_Parcel(topic, payload, number))
+
+    def retain(self, topic: str, payload: bytes) -> None:
+        """Queue a retained message. A broker may refuse it, and the decisions still go on."""
+        if self._can_retain:
+            self._waiting.append(_Parcel(topic, payload, 0, retain=True))
+
+    def found(self) -> list[tuple[str, bytes]]:
+        """The `watched` topics and their retained payloads that have come since the last call."""
+        found, self._found = self._found, []
+        return found
 
     def confirmed(self) -> list[int]:
         """The numbers of the messages that the broker has acknowledged since the last call."""
@@ -162,11 +185,14 @@ class Connection:
             if (size := _packet_size(parcel)) > self._largest:
                 self._give_up(parcel, size)
                 continue
-            self._in_flight[self._client.publish(parcel.topic, parcel.payload, 1).mid] = parcel
+            receipt = self._client.publish(parcel.topic, parcel.payload, 1, parcel.retain)
+            self._in_flight[receipt.mid] = parcel
 
     def close(self) -> None:
         if self._client is not None:
-            self._client.disconnect()
+            paho = self._paho
+            farewell = paho.ReasonCode(paho.PacketTypes.DISCONNECT, identifier=_WITH_WILL)
+            self._client.disconnect(farewell if self.presence else None)
         self._forget_client()
 
     def _give_up(self, parcel: _Parcel, size: int) -> None:
@@ -176,11 +202,19 @@ class Connection:
         )
         if not self._session:
             raise BrokerError(trouble)
+        if parcel.retain:
+            self._complain(trouble)
+            return
         # One entity with a long name must not stop the decisions on all others.
         self.oversized += 1
         self._confirmed.append(parcel.number)
         if self.oversized.bit_count() == 1:
             self._notify(f"Not published ({self.oversized:,} so far): {trouble}.")
+
+    def _complain(self, trouble: str) -> None:
+        if not self._complained:
+            self._notify(f"Status is not published in full: {trouble}.")
+        self._complained = True
 
     def _connect(self) -> None:
         # Each connection has a new client, so no message id can outlive its connection.
@@ -195,6 +229,8 @@ class Connection:
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
         client.on_message, client.on_publish = self._on_message, self._on_publish
         client.on_disconnect, client.on_unsubscribe = self._on_disconnect, self._on_unsubscribe
+        if self.presence and self._can_retain:
+            client.will_set(self.presence, b"offline", 1, retain=True)
         if broker.username is not None:
             client.username_pw_set(broker.username, broker.password)
         if broker.tls is not None:
@@ -277,6 +313,10 @@ class Connection:
         if reason.value in _PASSING_TROUBLES:
             self._farewell = f'it said "{reason}"'
             return
+        if reason.value == _NO_RETAINING and self._can_retain:
+            self._can_retain, self._farewell = False, "it takes no retained last will"
+            self._complain(f"the broker at {self.broker} keeps no retained messages")
+            return
         self._check([reason], "the login")
         self._check_qos(getattr(offer, "MaximumQoS", 2))
         self._window = min(getattr(offer, "ReceiveMaximum", WINDOW), WINDOW)
@@ -287,9 +327,15 @@ class Connection:
         self._stamping = bool(getattr(offer, "SubscriptionIdentifierAvailable", True))
         self._stamps, self._catching_up = Stamps(), flags.session_present
         self._rivalry.connected(client, self._cut_short and flags.session_present)
+        if self.watched:  # First, so that what is retained there has come when we are ready.
+            options = self._paho.SubscribeOptions(0, noLocal=True)
+            self._watching = client.subscribe([(f"{x}#", options) for x in self.watched])[1]
         self._subscribe()
 
     def _on_subscribe(self, _client: Any, _data: Any, mid: int, reasons: Any, _: Any) -> None:
+        if mid == self._watching:
+            self._watching = 0
+            return
         if self._rivalry.subscribed(mid, reasons):
             return
         self._check(reasons, "the subscription")
@@ -308,6 +354,9 @@ class Connection:
     def _become_ready(self) -> None:
         self.ready = self._was_ready = True
         self._trouble, self._pause, self._ready_at = "", _FIRST_PAUSE, time.monotonic()
+        self.logins += 1
+        if self.presence:
+            self.retain(self.presence, b"online")
         self._notify(f"Connected to {self.broker}.")
 
     def _on_message(self, _client: Any, _data: Any, message: Any) -> None:
@@ -316,6 +365,10 @@ class Connection:
         if message.qos:
             self._owed.append((message.mid, message.qos))
         if not self._session:
+            return
+        if (topic := message.topic).startswith(self.watched):
+            if message.retain:
+                self._found.append((topic, message.payload))
             return
         if message.retain:
             repeated, since, inherited = True, None, False
@@ -328,19 +381,22 @@ class Connection:
         else:  # From a subscription without a stamp, or a broker that keeps none.
             repeated, since, inherited = bool(message.dup or self._catching_up), None, True
         payload = message.payload[: self._session.longest_payload + 1]
-        self._inbox.append(
-            Delivery(message.topic, payload, message.qos, repeated, since, inherited)
-        )
+        self._inbox.append(Delivery(topic, payload, message.qos, repeated, since, inherited))
 
     def _on_publish(self, client: Any, _data: Any, mid: int, reason: Any, _: Any) -> None:
         self._packets += 1
         if reason.value in _PASSING_TROUBLES:
             client.disconnect()  # The message stays in flight, so it is sent again.
             return
+        parcel = self._in_flight.pop(mid)
+        if parcel.retain:
+            if reason.is_failure:
+                self._complain(f"the broker refused a message on {parcel.topic}: {reason}")
+            return
         if reason.is_failure:
-            self._check([reason], f"a message on {self._in_flight[mid].topic}")
+            self._check([reason], f"a message on {parcel.topic}")
         self.unheard += reason.value == _NO_SUBSCRIBERS
-        self._confirmed.append(self._in_flight.pop(mid).number)
+        self._confirmed.append(parcel.number)
 
     def _on_disconnect(self, _client: Any, _data: Any, flags: Any, reason: Any, _: Any) -> None:
         if not flags.is_disconnect_packet_from_server:

@@ -1,13 +1,17 @@
 """Check a message against the model, and reduce it to the evidence that the centre holds."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
+from math import inf
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evifuse.belief.layout import Layout
+from evifuse.io.recordings import payloads
 from evifuse.io.tables.cells import MISSING_MARKS
 from evifuse.models import text
 from evifuse.models.part import SensorPart
@@ -19,6 +23,7 @@ UNAVAILABLE, READINGS, OWN_MASS, SINGLETONS = range(4)
 _NO_READING = frozenset({"unavailable", "unknown", "none", "null", "nan", "na", ""})
 # Not "open" and "closed": devices differ on which of them is true.
 _SYNONYMS = ({"true", "on", "yes", "1", "1.0"}, {"false", "off", "no", "0", "0.0"})
+_MOST_SHOWN = 4  # Columns in an example.
 _USUAL_ACCURACY = 0.8  # For a model that does not measure its sensors alone.
 
 
@@ -26,7 +31,7 @@ class Evidence(Struct, array_like=True, gc=False):
     """`numbers` are readings, masses on the sensor's own sets, or on the singletons and frame.
 
     A reading may be a boolean, which counts as 0 or 1. `revision` counts the messages with the same
-    time that this one follows.
+    time that this one follows. `times` date the readings, if they came in several messages.
     """
 
     time: float
@@ -35,6 +40,25 @@ class Evidence(Struct, array_like=True, gc=False):
     numbers: list[float | bool | None]
     health: float = 1.0
     revision: int = 0
+    times: list[float] | None = None
+
+    def after(self, old: "Evidence | None", given: Sequence[bool]) -> "Evidence":
+        """With the `old` readings in the columns that this message has not `given`."""
+        if old is None or old.form != READINGS or all(given):
+            return self
+        numbers, times = list(old.numbers), list(old.times or [old.time] * len(given))
+        for at in compress(range(len(given)), given):
+            numbers[at], times[at] = self.numbers[at] if self.numbers else None, self.time
+        return replace(self, form=READINGS, numbers=numbers, times=times).newer_than(-inf)
+
+    def newer_than(self, expiry: float) -> "Evidence":
+        """Without the readings that expired while the other columns were being renewed."""
+        if self.times is None or self.time <= expiry:
+            return self
+        numbers = [x if t > expiry else None for x, t in zip(self.numbers, self.times, strict=True)]
+        if all(number is None for number in numbers):
+            return replace(self, form=UNAVAILABLE, numbers=[], times=None)
+        return replace(self, numbers=numbers)
 
 
 class MessageDecoder:
@@ -65,6 +89,21 @@ class MessageDecoder:
         self._numeric = part.levels is None
         self._levels = _positions(part.levels or ())
         self._spellings = _spellings(part.levels or ())
+        self._fields = [payloads.field_of(part.sensor, column) for column in part.columns]
+
+    def example(self) -> dict[str, Value]:
+        """A device's payload that would be accepted. It also serves as a message's `values`."""
+        value = self.part.levels[0] if self.part.levels else 1.5
+        return {field or self.part.sensor: value for field in self._fields[:_MOST_SHOWN]}
+
+    def picked(self, fields: Mapping[str, payloads.Value]) -> list[Value]:
+        """Each column's value among a device's `fields`, or None where the message has none."""
+        values = [fields.get(field) for field in self._fields]
+        if self._width == 1 and values[0] is None:  # It may come bare, or under the column's name.
+            values = [fields.get("", fields.get(self.part.columns[0]))]
+        if self._numeric:
+            return list(values)
+        return [None if value is None else payloads.state(value) for value in values]
 
     @cached_property
     def layout(self) -> Layout:
@@ -144,7 +183,7 @@ class MessageDecoder:
             if code is None and value is not None:
                 code = self._spellings.get(_folded(value))
             return code if code is not None or _is_no_reading(value) else text.UNSEEN
-        if value is None or _folded(value) in MISSING_MARKS:
+        if value is None or value == payloads.UNAVAILABLE or _folded(value) in MISSING_MARKS:
             return None
         try:
             if np.isfinite(number := float(value)):

@@ -26,6 +26,8 @@ class Entity(Struct, gc=False):
         Whether a decision has already followed the expiry of the evidence.
     label, rival, streak
         The index of the standing class, or -1; a class that is gaining on it; and for how long.
+    status, since, doubts
+        Each sensor's status, when that began, and how much it has lately been distrusted.
     """
 
     name: str | int
@@ -40,6 +42,9 @@ class Entity(Struct, gc=False):
     rival: int = -1
     streak: int = 0
     alarm: float = inf
+    status: bytes = b""
+    since: list[float] = []
+    doubts: list[int] | None = None
 
     def newest(self) -> float:
         """The time of the latest measurement held."""

@@ -87,6 +87,12 @@ class RefusalError(ValueError):
         self.kind, self.detail = kind, detail[:200]
         super().__init__(f"{kind}: {self.detail}")
 
+    def showing(self, example: object) -> "RefusalError":
+        """Add a message that would be accepted."""
+        shown = msgspec.json.format(msgspec.json.encode(example), indent=0).decode()
+        self.args = (f"{self.kind}: {self.detail}; this would be accepted: {shown}",)
+        return self
+
 
 _decode = msgspec.json.Decoder(Message).decode
 # Python's json module writes a missing number as NaN, which is not JSON.

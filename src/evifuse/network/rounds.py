@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import blake2b
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from evifuse.belief import Mass
 from evifuse.models.assessment import Assessment, Reports, SensorReport
@@ -25,6 +26,7 @@ from evifuse.network.decoder import (
 from evifuse.network.entity import Entity
 from evifuse.network.fallback import with_plain_evidence
 from evifuse.network.messages import Decision
+from evifuse.network.row_status import DISTRUSTED, OK, SILENT, UNHEARD, RowStatus
 from evifuse.network.settings import Settings
 from evifuse.runtime.arrays import Bools, Floats, Ints
 
@@ -48,7 +50,8 @@ class RoundFuser:
         self, model: SensorClassifier, decoders: Sequence[MessageDecoder], settings: Settings
     ) -> None:
         self._model, self._decoders, self._settings = model, decoders, settings
-        self._ages = np.array([name not in settings.on_change for name in model.sensors_])
+        ages = [settings.age_of(name) for name in model.sensors_]
+        self._ages, self.status = np.array(ages), RowStatus(model.sensors_, ages)
         self._accuracy = np.array([decoder.accuracy for decoder in decoders])
         self._warned: set[int] = set()
         self._labels = [*model.frame_, None]
@@ -61,11 +64,12 @@ class RoundFuser:
         times = np.array([[evidence.time for evidence in own] for own in by_sensor]).T
         forms = np.array([[evidence.form for evidence in own] for own in by_sensor]).T
         now = np.array([round_.now for round_ in rounds])[:, None]
-        max_age = self._settings.max_age
-        expired = self._ages & (times + max_age <= now)
-        fresh = freshness(np.where(self._ages, now - times, 0), max_age)
+        ageing = self._ages < np.inf
+        expired = ageing & (times + np.where(ageing, self._ages, 0) <= now)
+        fresh = freshness(np.where(ageing, now - times, 0), self._ages)
         seen, proba, used = self._fuse(by_sensor, forms * ~expired, fresh)
         doubted = used & (seen.health < 0.5)
+        self._follow_sensors(rounds, times, expired | (forms == UNAVAILABLE), doubted | ~used)
 
         silent = ~used.any(1) & (expired & (forms != UNAVAILABLE)).any(1)
         reasons = np.where(silent, "all evidence has expired", seen.reason).tolist()
@@ -90,6 +94,16 @@ class RoundFuser:
                 map(self._id, rounds, _rows(times), _rows(expired)),
             )
         )
+
+    def _follow_sensors(
+        self, rounds: Sequence[Round], times: Floats, silent: Bools, doubted: Bools
+    ) -> None:
+        states = np.where(silent, SILENT, np.where(doubted, DISTRUSTED, OK))
+        states = np.where(times == -np.inf, UNHEARD, states).astype(np.uint8)
+        for row, (round_, seen) in enumerate(zip(rounds, _rows(states), strict=True)):
+            entity = round_.entity
+            if seen != entity.status or entity.doubts or UNHEARD in seen:
+                self.status.follow(entity, seen, times[row].tolist(), round_.now)
 
     def _fuse(
         self, by_sensor: list[list[Evidence]], forms: Ints, fresh: Floats
@@ -174,7 +188,7 @@ def _numbers(held: list[Evidence], rows: Bools) -> Floats:
     return np.array([evidence.numbers for evidence in compress(held, rows.tolist())], float)
 
 
-def _rows(table: Floats | Bools) -> list[bytes]:
+def _rows(table: NDArray[Any]) -> list[bytes]:
     """Each row as bytes, which hash quickly and, for booleans, still read as a mask."""
     rows: list[bytes] = np.ascontiguousarray(table).view(f"V{table[0].nbytes}")[:, 0].tolist()
     return rows

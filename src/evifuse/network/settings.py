@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from math import inf
 
 from evifuse.runtime.options import check_count, check_positive
 
@@ -16,6 +17,8 @@ class Settings:
         How long after an entity's first new evidence to wait for the other sensors.
     max_age : float
         Evidence counts fully for half this long after its measurement, then fades, and expires.
+    max_ages : mapping of str to float
+        The sensors that have a `max_age` of their own.
     max_skew : float
         A message dated further than this past its arrival is refused.
     expected : tuple of str, optional
@@ -40,18 +43,27 @@ class Settings:
     max_entities: int = 100_000
     max_message_bytes: int = 65_536
     topics: Mapping[str, str] = field(default_factory=dict, hash=False)
+    max_ages: Mapping[str, float] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         for name in ("deadline", "max_age", "max_skew"):
             check_positive(name, getattr(self, name), most=1e12)
         for name in ("hysteresis", "max_entities", "max_message_bytes"):
             check_count(name, getattr(self, name))
-        if self.deadline >= self.max_age:
+        for sensor, age in self.max_ages.items():
+            check_positive(f"the max_age of {sensor!r}", age, most=1e12)
+            if sensor in self.on_change:
+                raise ValueError(f"sensor {sensor!r} reports on change, so it can have no max_age")
+        if self.deadline >= min([self.max_age, *self.max_ages.values()]):
             raise ValueError(
                 "deadline must be less than max_age, or evidence expires while it waits"
             )
 
+    def age_of(self, sensor: str) -> float:
+        """How long a sensor's evidence lasts, which is for ever if it reports on change."""
+        return inf if sensor in self.on_change else self.max_ages.get(sensor, self.max_age)
+
     @property
     def leap(self) -> float:
         """The longest step of a log's clock that is believed without a look at the next lines."""
-        return min(self.max_skew, self.max_age / 2)
+        return min(self.max_skew, min([self.max_age, *self.max_ages.values()]) / 2)

@@ -32,6 +32,40 @@ class Topics:
     def decision(self, entity: str) -> str:
         return f"{self.prefix}/decisions/{_level(entity)}"
 
+    def status(self, entity: str, sensor: str) -> str:
+        return f"{self.prefix}/status/{_level(entity)}/{_level(sensor)}"
+
+    def standing(self, entity: str) -> str:
+        return f"{self.prefix}/class/{_level(entity)}"
+
+    @property
+    def name(self) -> str:
+        """What tells this centre from others under the prefix. A new model leaves it the same."""
+        entities = "\n".join(sorted(set(self.entities)))
+        return blake2b(entities.encode(), digest_size=4).hexdigest() if entities else "main"
+
+    @property
+    def presence(self) -> str:
+        return f"{self.prefix}/centres/{self.name}"
+
+    @property
+    def refit(self) -> str:
+        return f"{self.presence}/refit"
+
+    @property
+    def retained(self) -> tuple[str, ...]:
+        """How the topics begin on which centres keep retained messages."""
+        return tuple(f"{self.prefix}/{kind}/" for kind in ("status", "class", "centres"))
+
+    def subject(self, topic: str) -> tuple[str, str | None]:
+        """The entity, and any sensor, that a `status` or `standing` topic is about."""
+        match topic.removeprefix(f"{self.prefix}/").split("/"):
+            case ["status", entity, sensor]:
+                return unquote(entity), unquote(sensor)
+            case ["class", entity]:
+                return unquote(entity), None
+        raise ValueError(f"{topic!r} is about no entity")
+
     @property
     def subscriptions(self) -> list[str]:
         chosen = [f"+/{_level(entity)}" for entity in sorted(set(self.entities))]
