@@ -15,6 +15,7 @@ from evifuse.cli.fit import fit
 from evifuse.cli.inspect import inspect
 from evifuse.cli.node import node
 from evifuse.cli.predict import predict
+from evifuse.cli.record import record
 from evifuse.cli.replay import log, replay
 from evifuse.cli.reproduce import reproduce
 from evifuse.cli.serve import serve
@@ -51,7 +52,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (evaluate, fit, predict, inspect, combine, reproduce, log, replay, node, serve):
+for command in (
+    evaluate,
+    fit,
+    predict,
+    inspect,
+    combine,
+    reproduce,
+    record,
+    log,
+    replay,
+    node,
+    serve,
+):
     app.command()(command)
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from evifuse.cli.broker_options import printable
 from evifuse.cli.console import notice
 from evifuse.cli.option_groups import option_group
 from evifuse.io.recordings.layout import Layout
@@ -42,10 +43,10 @@ class Timing:
     step: float | None = None
 
     def applies(self, data: Sequence[Path], reading: ReadOptions) -> bool:
-        """Whether the data are recordings: an option says so, or they are a long table."""
-        from evifuse.io.recordings.folders import starts_long
+        """Whether the data are recordings: an option says so, or they are a log or a long table."""
+        from evifuse.io.recordings.folders import starts_long, starts_with_messages
 
-        return self != UNTIMED or starts_long(data, reading)
+        return self != UNTIMED or starts_with_messages(data) or starts_long(data, reading)
 
 
 UNTIMED = Timing(Layout())
@@ -87,13 +88,20 @@ def read_labelled(
     from functools import partial
 
     from evifuse.cli.reading import parse_sensors
+    from evifuse.io.recordings.folders import starts_with_messages
+    from evifuse.io.recordings.from_messages import read_message_logs
     from evifuse.io.recordings.read import read_recordings
 
     chosen = partial(parse_sensors, sensors) if sensors else None
     lists = ignore or [], categorical or [], missing or []
-    recordings = read_recordings(data, timing.layout, label, group, chosen, *lists, reading)
+    if not starts_with_messages(data, timing.layout.labels):
+        recordings = read_recordings(data, timing.layout, label, group, chosen, *lists, reading)
+    elif group:
+        raise ValueError("a log has no column for --group; give --recording file instead")
+    else:
+        recordings = read_message_logs(data, timing.layout, label, sensors or [], *lists)
     for line in recordings.notices:
-        notice(line)
+        notice(printable(line))
     return recordings
 
 

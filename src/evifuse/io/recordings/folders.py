@@ -11,6 +11,7 @@ import numpy as np
 from evifuse.io.recordings.clock import find_time, is_dated
 from evifuse.io.recordings.logs import BY_FILE, BY_FOLDER, Log
 from evifuse.io.recordings.long import VALUES, Long
+from evifuse.io.recordings.message_log import is_message_log
 from evifuse.io.recordings.sources import file_batches
 from evifuse.io.tables.parquet import is_parquet
 from evifuse.io.tables.read import ReadOptions
@@ -46,6 +47,13 @@ def recording_files(paths: Sequence[Path], but: Path | None = None) -> tuple[lis
     if not files:
         raise TableError(f"{paths[0]} holds no recording")
     return files, notes
+
+
+def starts_with_messages(paths: Sequence[Path], but: Path | None = None) -> bool:
+    """Whether the first file, `but` for one, is a log from `evifuse record`."""
+    if paths[0].is_dir() and files_in(paths[0]):
+        return is_message_log(recording_files(paths[:1], but)[0][0])
+    return is_message_log(paths[0])
 
 
 def starts_long(paths: Sequence[Path], options: ReadOptions) -> bool:

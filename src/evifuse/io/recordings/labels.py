@@ -88,6 +88,14 @@ def interval_labels(
     return classes.gather(pl.Series(found).replace(-1, None))
 
 
+def lacks_zone(intervals: Table) -> bool:
+    """Whether the intervals are dates without a time zone."""
+    start = _one_of(table := intervals.without_empty_rows(), _STARTS)
+    if (kind := table.cells[start].dtype).is_temporal():
+        return getattr(kind, "time_zone", None) is None
+    return "%#z" not in (Clock.of(table, start).form or "%#z")
+
+
 def _one_of(table: Table, names: Sequence[str]) -> str:
     starting = (name for name in table.names if name.lower().startswith(names[0]))
     if found := next(filter(None, [*map(table.named, names), *starting]), None):

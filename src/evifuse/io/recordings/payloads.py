@@ -26,7 +26,7 @@ UNAVAILABLE = "unavailable"
 Value = float | str
 
 _NO_READING = frozenset({"nan", "unavailable", "unknown", "none", "null", "offline"})
-_EVENTS = ("action", "click")  # Zigbee2MQTT clears these after a press, which is no fault.
+EVENTS = ("action", "click")  # Zigbee2MQTT clears these after a press, which is no fault.
 _DEEPEST, _LONGEST_LIST = 8, 16
 _decode = msgspec.json.Decoder().decode
 
@@ -68,7 +68,7 @@ def _collect(found: dict[str, Value], path: str, value: Any, depth: int) -> None
     elif kind is bool:
         found[path] = "true" if value else "false"
     elif value is None:
-        if not path.startswith(_EVENTS):
+        if not path.startswith(EVENTS):
             found[path] = UNAVAILABLE
     elif (text := value.strip()) and text[0] not in "{[":  # That would be JSON, cut short.
         try:

@@ -119,9 +119,7 @@ def read_recordings(
         column, announcing = rows.table.named(label), np.zeros(len(labels), bool)
     else:
         labels, announcing = column_labels(rows, column := _label_column(rows.table, label))
-    if labels.drop_nulls().n_unique() < 2:
-        found = list_names(labels.drop_nulls().unique().to_list()) or "none"
-        raise TableError(f"{source}: it takes two classes to learn, and the labels are {found}")
+    check_two_classes(labels, source)
     dataset, remarks = _roles(
         rows, labels, column, group or None, sensors, ignore, categorical, missing
     )
@@ -144,7 +142,13 @@ def read_recordings(
         units=dataset.units,
         layout=_remembered(layout, tables[0], logs[0], by, label, group),
     )
-    return replace(recordings, notices=[*notes, _sizes(source, recordings), *remarks])
+    return replace(recordings, notices=[*notes, sizes(source, recordings), *remarks])
+
+
+def check_two_classes(labels: pl.Series, source: str) -> None:
+    if labels.drop_nulls().n_unique() < 2:
+        found = list_names(labels.drop_nulls().unique().to_list()) or "none"
+        raise TableError(f"{source}: it takes two classes to learn, and the labels are {found}")
 
 
 def _by_name(table: Table, column: str) -> str:
@@ -234,7 +238,7 @@ def _arrangement_notes(files: int, by: str, layout: Layout) -> list[str]:
     return ["Took a folder's files for one recording; give --recording file if each is a run."]
 
 
-def _sizes(source: str, recordings: Recordings) -> str:
+def sizes(source: str, recordings: Recordings) -> str:
     summary = recordings.summary()
     counts = {
         "rows": summary["rows"],
@@ -245,5 +249,5 @@ def _sizes(source: str, recordings: Recordings) -> str:
         "groups": summary["groups"],
         "unlabelled rows": summary["rows"] - summary["labelled_rows"],
     }
-    sizes = [f"{n:,} {noun[:-1] if n == 1 else noun}" for noun, n in counts.items() if n]
-    return f"Read {source}: {', '.join(sizes)}."
+    parts = [f"{n:,} {noun[:-1] if n == 1 else noun}" for noun, n in counts.items() if n]
+    return f"Read {source}: {', '.join(parts)}."

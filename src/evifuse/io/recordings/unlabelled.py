@@ -11,11 +11,14 @@ import polars as pl
 
 from evifuse.io.recordings.clock import DAY, Clock, find_time
 from evifuse.io.recordings.folders import arrangement, names_of, recording_files
+from evifuse.io.recordings.from_messages import unlabelled_logs
 from evifuse.io.recordings.labels import column_labels
 from evifuse.io.recordings.layout import Layout
 from evifuse.io.recordings.logs import BY_FILE, BY_FOLDER, Log
+from evifuse.io.recordings.message_log import is_message_log
 from evifuse.io.recordings.rows import Rows
 from evifuse.io.recordings.sources import file_batches, file_table
+from evifuse.io.recordings.traffic import CLOCK
 from evifuse.io.tables.read import ReadOptions
 from evifuse.io.tables.roles import readings_for, select_columns
 from evifuse.io.tables.table import Table, TableError, list_names, name_key
@@ -34,6 +37,12 @@ class Chunk:
     copied: pl.DataFrame
     clock: Clock
     notes: tuple[str, ...] = ()
+
+
+def _sliced(whole: Chunk) -> Iterator[Chunk]:
+    for at in range(0, whole.X.height, _CHUNK_ROWS):
+        X, copied = whole.X.slice(at, _CHUNK_ROWS), whole.copied.slice(at, _CHUNK_ROWS)
+        yield replace(whole, X=X, copied=copied)
 
 
 @dataclass(frozen=True)
@@ -55,6 +64,12 @@ class Reader:
         it is read whole.
         """
         files, notes = recording_files(paths)
+        if is_message_log(files[0]):
+            for X, copied, own_notes in unlabelled_logs(
+                files, self.columns, self.layout, self.keep
+            ):
+                yield _sliced(Chunk(X, copied, CLOCK, (*notes, *own_notes)))
+            return
         by = self._arrangement(files)
         runs: dict[str, list[Path]] = {}
         for file, name in zip(files, names_of(files, by), strict=True):
@@ -141,11 +156,7 @@ class Reader:
                 pl.DataFrame([places[TIME], recording, *readings]),
                 pl.DataFrame([*front, *copies]),
             )
-            told = (*notes, *table.notes, *remarks)
-            for at in range(0, X.height, _CHUNK_ROWS):
-                yield Chunk(
-                    X.slice(at, _CHUNK_ROWS), copied.slice(at, _CHUNK_ROWS), log.clock, told
-                )
+            yield from _sliced(Chunk(X, copied, log.clock, (*notes, *table.notes, *remarks)))
 
     def _readings(self, rows: Rows) -> tuple[pl.DataFrame, list[str]]:
         """The model's columns. A sensor that never reported has no rows in a long table."""
