@@ -24,9 +24,10 @@ from evifuse.signals.schedule import Schedule
 _FORGOTTEN = 256  # After so many steps without a decision, the last one says nothing.
 _LEAST = 1e-6  # No class is impossible.
 _HIGHEST = 12.0  # Of a barrier, in nats, so that sure evidence passes any within two decisions.
-# Held-out rows choose how far to favour the rarer classes, the lowest barrier, what the rarity of a
-# transition adds to it, and the leak. They are noisy, so each move from the first choice costs F1.
-_CHOICES = (0.3, 0.0), (1.0, 0.3, 2.0, 4.0), (0.5, 0.0, 1.0, 2.0, 4.0), (0.5, 0.0)
+# Held-out rows choose how far to favour the rarer classes, the lowest barrier, and what the rarity
+# of a transition adds to it. They are noisy, so each move from the first choice costs F1.
+_CHOICES = (0.3, 0.0), (1.0, 0.3, 2.0, 4.0), (0.5, 0.0, 1.0, 2.0, 4.0)
+_LEAK = 0.5  # In nats. Without it, a long run of close calls would add up to a change.
 _MOVE_COST = 0.005
 # Each change of class beyond this many for a true one costs so much F1.
 _FLICKER, _FLICKER_COST = 1.1, 0.2
@@ -59,10 +60,10 @@ class Filter:
         rarity, logs = np.log(counts.max(1, keepdims=True) / counts), np.log(held_out + _LEAST)
         true_changes = np.count_nonzero(np.diff(y)[goes_on]) + 1
 
-        def made(balance: float, lowest: float, for_rarity: float, leak: float) -> "Filter":
+        def made(balance: float, lowest: float, for_rarity: float) -> "Filter":
             barriers = np.minimum(lowest + for_rarity * rarity, _HIGHEST)
             np.fill_diagonal(barriers, 0)
-            return cls(-balance * np.log(prior), barriers, leak)
+            return cls(-balance * np.log(prior), barriers, _LEAK)
 
         def loss(settings: tuple[float, ...]) -> float:
             tried = made(*settings)
