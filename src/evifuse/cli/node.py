@@ -52,7 +52,7 @@ def node(
     from evifuse.network.connection import Connection
     from evifuse.network.feed import Feed
     from evifuse.network.publisher import publish_all
-    from evifuse.network.sensor_node import Node, part_for
+    from evifuse.network.sensor_node import node_for, part_for
     from evifuse.network.topics import Topics
     from evifuse.runtime.options import check_positive
 
@@ -69,7 +69,8 @@ def node(
     place, refusals = "standard input" if piped else str(source), RefusalLog()
     # Left open: closing it would wait for the thread that may be blocked in reading it.
     stream = open(sys.stdin.fileno() if piped else str(source), "rb", closefd=not piped)  # noqa: SIM115
-    feed = Feed(Node(part, name), entity, lambda line, why: refusals(f"{place}, line {line}", why))
+    speaker = node_for(part, name)
+    feed = Feed(speaker, entity, lambda line, why: refusals(f"{place}, line {line}", why))
     batches, sent = feed.messages(feed.read(stream, place), rate, named=print_only), 0
     if print_only:
         for batch in batches:

@@ -12,7 +12,7 @@ from evifuse.io.tables.read import read_stream
 from evifuse.io.tables.table import Table, TableError, list_names
 from evifuse.network.log_replay import line_batches
 from evifuse.network.messages import LONGEST_NAME, RefusalError, parse, seconds
-from evifuse.network.sensor_node import Node
+from evifuse.network.sensor_node import Node, TimelineNode
 from evifuse.network.settings import Settings
 
 _BATCH_ROWS = 1024
@@ -57,8 +57,7 @@ class Feed:
                     due += len(rows) / rate
                 dated = [time.time() if moment is None else moment for moment in times]
                 table = np.array(rows, float)
-                payloads = self._node.messages(table, dated, entities if named else None)
-                yield list(zip(entities, payloads, strict=True))
+                yield self._node.addressed(table, dated, entities, named)
 
     def _lines(self, stream: BufferedReader) -> Iterator[list[NodeInput]]:
         numbers, longest = count(1), Settings.max_message_bytes
@@ -93,13 +92,20 @@ class Feed:
             else table.states(columns[0], part.levels).to_frame()
         )
         entity, clock = table.named("entity"), table.named("time")
+        # A timeline's rows follow one another, so they are not an entity each.
+        over_time = isinstance(self._node, TimelineNode)
+        if over_time and not entity and self._entity is None:
+            entity = table.named("recording")
+        if over_time and not clock:
+            raise TableError(f"{table.source} lacks the column 'time', which a timeline needs")
         entities = table.text(entity, "entity") if entity else None
         times = table.text(clock, "time") if clock else None
         for start in range(0, cells.height, _BATCH_ROWS):
             readings = []
             for row, values in enumerate(cells.slice(start, _BATCH_ROWS).rows(), start):
                 try:
-                    name = (self._entity or row + 1) if entities is None else entities[row]
+                    unnamed = self._entity or (1 if over_time else row + 1)
+                    name = unnamed if entities is None else entities[row]
                     moment = None if times is None else _number_or_text(times[row])
                     readings.append(self._reading(name, moment, list(values)))
                 except RefusalError as refusal:

@@ -27,6 +27,9 @@ class Message(Struct, omit_defaults=True, gc=False):
         Raw readings, in the order of the sensor's columns or by their names.
     says : (model, health, masses)
         A node's compact report, from its part of the model with this fingerprint.
+    step, symptom, since
+        With `says`, from a timeline model's node: the number of the step, what its watchdogs and
+        limits found, and the time from which a sensor has been silent or frozen.
     mass : list or dict
         The masses of each class and then the frame; or by class, with the rest on the frame.
     label : a class
@@ -51,6 +54,9 @@ class Message(Struct, omit_defaults=True, gc=False):
     model: Name | None = None
     node: Name | None = None
     seq: Whole | None = None
+    step: Whole | None = None
+    symptom: str | None = None
+    since: float | None = None
 
 
 class Decision(Struct, gc=False):

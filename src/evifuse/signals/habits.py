@@ -9,6 +9,7 @@ from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.shapes import check_shapes
 from evifuse.signals.readings import Readings, gaps_between
 
+_BY_COLUMN = ("sensor", "is_state", "is_event", "pace", "long_gap", "patience", "rest")
 _MARGIN = 3.0  # A silence or a stillness is a fault at this many times its usual longest.
 _OWN_FAULTS = 2  # So many of the longest in training may have been faults themselves.
 _LEAST_SEEN = 20  # With fewer gaps or changes than this, none is put down to a fault.
@@ -49,8 +50,7 @@ class Habits:
     stillness: Floats
 
     def __post_init__(self) -> None:
-        by_column = ("sensor", "is_state", "is_event", "pace", "long_gap", "patience", "rest")
-        sizes = check_shapes(self, **dict.fromkeys(by_column, "columns"), stillness="sensors two")
+        sizes = check_shapes(self, **dict.fromkeys(_BY_COLUMN, "columns"), stillness="sensors two")
         if sizes["two"] != 2 or set(self.sensor.tolist()) != set(range(sizes["sensors"])):
             raise ValueError("the habits do not match the sensors")
 
@@ -70,6 +70,13 @@ class Habits:
             stillness[s] = np.inf if is_state[own].all() else np.maximum(limits, least)
         patience = np.maximum(patience, 2 * step)
         return cls(sensor, is_state, is_event, pace, long_gap, patience, rest, stillness)
+
+    def of_sensor(self, sensor: int) -> Self:
+        own = self.sensor == sensor
+        kept = {name: getattr(self, name)[own] for name in _BY_COLUMN}
+        return type(self)(
+            **kept | {"sensor": kept["sensor"] * 0}, stillness=self.stillness[[sensor]]
+        )
 
 
 def _reporting(readings: Readings, j: int, is_text: bool) -> tuple[bool, float, float, float]:

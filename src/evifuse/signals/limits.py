@@ -107,6 +107,12 @@ class Limits:
             Movement.fit(windows, features) if across else None,
         )
 
+    def of_sensor(self, sensor: int, first: int) -> Self:
+        """The limits of one sensor alone, whose features begin at `first`."""
+        own = self.sensor == sensor
+        kept = self.tests[own], self.low[own], self.high[own]
+        return type(self)(self.features[own] - first, self.sensor[own] * 0, *kept, None)
+
     def __call__(self, features: Floats, sensors: int) -> Ints:
         """Each sensor's symptom or 0, shape (rows, sensors)."""
         values = features[:, self.features]

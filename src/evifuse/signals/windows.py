@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -19,6 +19,8 @@ from evifuse.signals.schedule import CLOCK, Schedule, plan
 _MOST_IDLE = 2_000  # Decisions stop so many steps after the last row, so a long gap costs little.
 # A sensor gets a decision at each reading if its gaps reach this part of a step, or these seconds.
 _SLOW_PART, _SLOW_SECONDS = 0.5, 10.0
+# In seconds. A gap that is meant to be exactly at a limit may have been rounded to just past it.
+SLACK = 5e-7
 _BLOCK_CELLS = 8_000_000  # Bounds the features that are held at once.
 _OTHER_CELLS = 64  # What a decision takes beside its features, in the later stages.
 
@@ -117,6 +119,20 @@ class Windows:
         """Of the three windows, in seconds."""
         return tuple(float(f"{width * self.step:.12g}") for width in self.widths)
 
+    def of_sensor(self, sensor: int) -> Self:
+        """The windows of one sensor alone, which take only its columns."""
+        own = self.habits.sensor == sensor
+        channels, chosen = own[self.columns[:, 0]], self.features[self.owner == sensor]
+        return replace(
+            self,
+            habits=self.habits.of_sensor(sensor),
+            columns=(np.cumsum(own) - 1)[self.columns[channels]],
+            levels=self.levels[channels],
+            features=chosen - [channels.argmax(), 0, 0],
+            filters=self.filters[channels],
+            urgent=self.urgent[own],
+        )
+
     def memory(self, recordings: int) -> list[Floats]:
         """The clocks, marks, tracks and rings of so many recordings that have not begun."""
         channels = len(self.columns)
@@ -148,7 +164,7 @@ class Windows:
             found = np.empty((len(own.row), len(self.features)))
             steps = Snapshots(own, found, np.zeros(shape, np.int64), np.zeros(shape))
             summaries.run(
-                rows, arrives, start, stop, own, self._channels, tuple(memory[1:]), steps[1:]
+                rows, arrives, start, stop, own, self.channels, tuple(memory[1:]), steps[1:]
             )
             yield steps
 
@@ -166,7 +182,7 @@ class Windows:
     ) -> Iterator[tuple[Schedule, int, int]]:
         """Blocks of decisions, with the range of their rows. Gaps may call for very many."""
         urgent = np.asarray(~np.isnan(rows.values[:, self.urgent]).all(1))
-        limits, start = (float(self.step), int(self.most_idle), float(self.lengths[-1])), 0
+        limits, start = (float(self.step), int(self.most_idle), self.lengths[-1] + SLACK), 0
         while True:
             made, stop = plan(
                 rows.time, rows.recording, arrives, urgent, clocks, *limits, start, block
@@ -176,7 +192,8 @@ class Windows:
                 return
 
     @cached_property
-    def _channels(self) -> summaries.Channels:
+    def channels(self) -> summaries.Channels:
+        """These windows channel by channel, as the kernel takes them."""
         habits, column = self.habits, self.columns[:, 0]
         size = np.linalg.norm(habits.rest[self.columns], axis=1)
         rest = np.where(column == self.columns[:, 1], habits.rest[column], size)
@@ -191,8 +208,8 @@ class Windows:
             habits.is_event[column],
             np.isin(np.arange(len(column)), statistics),
             self.filters,
-            habits.patience[column],
+            habits.patience[column] + SLACK,
             np.where(np.isnan(self.levels), rest, rest == self.levels),
-            habits.stillness,
+            habits.stillness + SLACK,
             self.features,
         )

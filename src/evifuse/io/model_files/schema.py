@@ -40,6 +40,7 @@ from evifuse.models.part import SensorPart
 from evifuse.models.rdsrc.membership import Memberships
 from evifuse.models.timeline.columns import Columns
 from evifuse.models.timeline.filter import Filter
+from evifuse.models.timeline.node_part import TimelinePart
 from evifuse.models.timeline.stages import Stages
 from evifuse.models.timeline.trust import Trust
 from evifuse.signals.habits import Habits
@@ -149,6 +150,7 @@ PARTS = {
     ),
     "timeline.limits": Part(Limits, "features sensor tests low high movement"),
     "timeline.movement": Part(Movement, "sensors features weights mean scale leeway"),
+    "timeline.sensor_part": Part(TimelinePart, "part windows limits"),
     "timeline.trust": Part(Trust, "rise fall raised cleared sound haste"),
     "timeline.filter": Part(Filter, "bias barriers leak sharpness least forgotten"),
 }

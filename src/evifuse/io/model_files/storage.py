@@ -18,8 +18,10 @@ from evifuse.io.model_files.schema import ESTIMATORS, estimator_tag
 from evifuse.models.base import SensorClassifier
 from evifuse.models.inputs import feature_names
 from evifuse.models.part import SensorPart
+from evifuse.models.timeline.node_part import TimelinePart
 from evifuse.runtime.extras import MissingExtraError
 from evifuse.runtime.options import check_count
+from evifuse.signals.readings import Readings
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -32,7 +34,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """
     if estimator_tag(model):
         check_is_fitted(model)
-    elif type(model) is not SensorPart:
+    elif type(model) not in (SensorPart, TimelinePart):
         names = ", ".join(estimator.name for estimator in ESTIMATORS.values())
         raise ValueError(f"save takes one of {names}; got {type(model).__name__}")
     arrays: archive.Arrays = {}
@@ -78,6 +80,10 @@ def _checked(model: Any) -> Any:
     """Each part checks its own shapes; running one row shows that the parts fit together."""
     if isinstance(model, SensorPart):
         model.evidence.report(np.zeros((1, len(model.columns))), model.frame)
+        return model
+    if isinstance(model, TimelinePart):
+        row = Readings(np.zeros(1), np.zeros(1, np.int64), np.zeros((1, len(model.part.columns))))
+        next(model.reports(row, model.windows.memory(1)))
         return model
     if hasattr(model, "trailing_"):
         model.transform(model.columns_.blank_row())

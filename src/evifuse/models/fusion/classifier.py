@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -68,6 +69,8 @@ class FusionClassifier(SensorClassifier, Abstaining):
     """
 
     evidence_: list[LearnedEvidence]
+    # Fewer principal components for some sensors, which a timeline model sets before it fits.
+    ranks: Mapping[str, int] = MappingProxyType({})
     _most_block_rows = 4032  # Rows a power of two apart would share the cache's sets.
 
     def __init__(
@@ -213,7 +216,8 @@ class FusionClassifier(SensorClassifier, Abstaining):
             if not (present := np.isfinite(readings).any(1)).all() and present.any():
                 # The folds of all rows might hold out every row of this sensor at once.
                 folds = _folds(y[present], None if groups is None else groups[present], rng)
-            part, healthy = learn_sensor(kind, readings, form, y, folds, self.frame_, rng)
+            rank = self.ranks.get(sensor, tuning.COMPONENTS)
+            part, healthy = learn_sensor(kind, readings, form, y, folds, self.frame_, rng, rank)
         except ValueError as error:
             raise ValueError(f"sensor {sensor!r}: {error}") from error
         part = replace(part, glitches=glitches)

@@ -1,5 +1,6 @@
 """From the windows of a decision to its verdict."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,11 +13,12 @@ from evifuse.models.fusion.classifier import FusionClassifier
 from evifuse.models.fusion.sensor.health import BROKEN
 from evifuse.models.timeline.columns import Columns
 from evifuse.models.timeline.filter import Filter
+from evifuse.models.timeline.told import Told, fuse_told
 from evifuse.models.timeline.trust import Standing, Trust
 from evifuse.runtime.arrays import Floats
 from evifuse.signals.limits import NOISY, OFF_SCALE, Limits
 from evifuse.signals.schedule import Schedule
-from evifuse.signals.summaries import FROZEN
+from evifuse.signals.summaries import FROZEN, SILENT
 from evifuse.signals.windows import Snapshots, Windows
 
 _USABLE = 0.01  # With no sensor healthier than this, a decision says nothing to the filter.
@@ -99,11 +101,19 @@ class Stages:
         later = [np.repeat([own], recordings, axis=0) for own in one]
         return Memory.of(self.windows.memory(recordings) + later)
 
-    def decide(self, steps: Snapshots, memory: Memory) -> Decided:
-        """Classify, and again without the sensors that have been wrong for long; then filter."""
+    def decide(self, steps: Snapshots, memory: Memory, told: Sequence[Told] = ()) -> Decided:
+        """Classify, and again without the sensors that have been wrong for long; then filter.
+
+        What a sensor's node has `told` takes the place of that sensor's windows.
+        """
         features, schedule = steps.features, steps.schedule
-        verdicts = self._classify(features)
         symptoms = self.limits(features, len(self.columns.sensors))
+        for node in told:
+            at, failed = (node.spoke, node.sensor), np.isin(node.symptom, (SILENT, FROZEN))
+            features[np.ix_(node.spoke, self.windows.owner == node.sensor)] = np.nan
+            symptoms[at], steps.since[at] = node.symptom[node.spoke], node.since[node.spoke]
+            steps.fault[at] = (node.symptom * failed)[node.spoke]
+        verdicts = self._classify(features, told)
         if not isinstance(self.classifier, FusionClassifier):  # Only that one can judge an event.
             off_scale = np.isin(symptoms, (NOISY, OFF_SCALE)).sum(1)
             verdicts.unlike[2 * off_scale > np.count_nonzero(verdicts.health, 1)] = 1
@@ -111,7 +121,8 @@ class Stages:
         if len(rows := np.flatnonzero(standing.distrusted.any(1))):
             left_out = standing.distrusted[rows][:, self.windows.owner]
             features[rows] = np.where(left_out, np.nan, features[rows])
-            again = self._classify(features[rows])
+            heeded = [node.take(rows, ~standing.distrusted[rows, node.sensor]) for node in told]
+            again = self._classify(features[rows], heeded)
             # A sensor that is left out might be the lone witness of an event.
             again.unlike[:] = np.maximum(again.unlike, verdicts.unlike[rows])
             for whole, part in zip(verdicts, again, strict=True):
@@ -134,10 +145,10 @@ class Stages:
         mass = Mass.from_singletons(Frame(classes.tolist()), masses, check=False)
         return Assessment(classes, proba, mass, conflict, health, unlike > 0)
 
-    def _classify(self, features: Floats) -> Verdicts:
+    def _classify(self, features: Floats, told: Sequence[Told]) -> Verdicts:
         model, rows = self.classifier, len(features)
         if isinstance(model, SensorClassifier):
-            seen = model.assess(features)
+            seen = fuse_told(model, features, told) if told else model.assess(features)
             parts = (
                 seen.proba,
                 seen.mass.mass(model.frame_),

@@ -9,7 +9,9 @@ from sklearn.base import clone
 from sklearn.utils import check_consistent_length
 
 from evifuse.models import text
+from evifuse.models.fusion.classifier import FusionClassifier
 from evifuse.models.fusion.thresholds import Record, Thresholds
+from evifuse.models.fusion.tuning import COMPONENTS
 from evifuse.models.inputs import check_groups, check_labels
 from evifuse.models.timeline.columns import Columns
 from evifuse.models.timeline.filter import Filter
@@ -22,6 +24,7 @@ from evifuse.models.timeline.stages import Stages
 from evifuse.models.timeline.trust import Trust
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.options import check_positive
+from evifuse.signals.features import BAND
 from evifuse.signals.limits import Limits
 from evifuse.signals.readings import Readings
 from evifuse.signals.scales import choose_scales
@@ -35,6 +38,9 @@ _SHARE_FITTED, _LEAST_FITTED, _MOST_FITTED = 0.2, 5_000, 20_000
 _MOST_WATCHED = 10_000  # Decisions, labelled or not, from which the sensors' limits are taken.
 _MOST_REPEATS = 12  # A held-out answer stands in for so many decisions that were thinned out.
 _LEAST_GROUPS = 3  # With fewer recordings, validation cuts them into stretches.
+# A fast sensor's features are so alike that these few components serve as well as all of them, and
+# its node then fits a microcontroller.
+_RANK_PER_CHANNEL, _LEAST_RANK = 3, 12
 _DAMAGE_CAUTION = 0.3  # For a classifier that has no record of its own under faults.
 
 
@@ -217,6 +223,16 @@ def _for_windows(classifier: Any, columns: Columns, windows: Windows) -> Any:
             name: np.flatnonzero(owner == s).tolist() for s, name in enumerate(columns.sensors)
         }
         model.set_params(sensors=sensors)
+    if isinstance(model, FusionClassifier) and not compares_sensors(model):
+        channel, _, statistic = windows.features.T
+        fast = np.bincount(owner, statistic == BAND)
+        model.ranks = {
+            name: min(
+                max(_RANK_PER_CHANNEL * len(set(channel[owner == s])), _LEAST_RANK), COMPONENTS
+            )
+            for s, name in enumerate(columns.sensors)
+            if fast[s]
+        }
     return model
 
 

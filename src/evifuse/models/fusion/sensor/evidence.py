@@ -73,15 +73,19 @@ def learn_sensor(
     folds: Folds,
     frame: Frame,
     rng: np.random.Generator,
+    rank: int,
 ) -> tuple[LearnedEvidence, Observation]:
     """Fit one sensor, and return it with what it said of each row while that was held out.
 
     `kind` is None for measurements, a name in `LEARNED_READERS`, `ClassColumns`, or a scikit-learn
-    classifier. `folds` cover the rows in which it is present.
+    classifier. `folds` cover the rows in which it is present. Measurements keep at most `rank`
+    principal components.
     """
     present = np.isfinite(readings).sum(1) > 0
     own_y = y[present]
-    reader, scores, known = _fit_reader(kind, readings[present], form, own_y, folds, frame, rng)
+    reader, scores, known = _fit_reader(
+        kind, readings[present], form, own_y, folds, frame, rng, rank
+    )
     right = np.flatnonzero(known)[scores.argmax(0)] == own_y
     accuracy = float(right.sum() / max(len(right), 1))
     evidence = LearnedEvidence(reader, Calibration.fit(scores, own_y, known), accuracy)
@@ -98,6 +102,7 @@ def _fit_reader(
     folds: Folds,
     frame: Frame,
     rng: np.random.Generator,
+    rank: int,
 ) -> tuple[Reader, Floats, Bools]:
     classes, positions = list(frame), np.arange(len(frame))
     if isinstance(kind, ClassColumns):
@@ -118,9 +123,11 @@ def _fit_reader(
     # A classifier cannot be fitted to a sensor that is only ever present in one class.
     lone_class = y.min() == y.max() and not isinstance(kind, str | FrozenEstimator)
     if kind is None or lone_class:
-        return *Measurements.fit(readings, y, np.unique(y), folds, rng), np.isin(positions, y)
+        return *Measurements.fit(readings, y, np.unique(y), folds, rng, rank=rank), np.isin(
+            positions, y
+        )
     if isinstance(kind, str):
         return *LEARNED_READERS[kind](readings, y, folds), np.isin(positions, y)
     user = fit_user_model(kind, readings, form, np.array(classes)[y], classes, folds, rng)
     known = np.isin(positions, match_classes(user[0].estimator.classes_, classes))
-    return *Measurements.fit(readings, y, np.flatnonzero(known), folds, rng, user), known
+    return *Measurements.fit(readings, y, np.flatnonzero(known), folds, rng, user, rank), known

@@ -42,7 +42,15 @@ class Mixture:
         )
 
     @classmethod
-    def fit(cls, z: Floats, y: Ints, state: Ints, known: Ints, rng: np.random.Generator) -> Self:
+    def fit(
+        cls,
+        z: Floats,
+        y: Ints,
+        state: Ints,
+        known: Ints,
+        rng: np.random.Generator,
+        rank: int = tuning.COMPONENTS,
+    ) -> Self:
         """Fit on scores of shape (rows, columns), whose rows are of class `y` and in `state`."""
         by_class, states = ClassMoments.of(z, y, int(y.max()) + 1), int(state.max()) + 1
         labels = np.zeros(states, np.int64)
@@ -53,7 +61,7 @@ class Mixture:
         kept = 1 - np.sqrt(1 - tuning.STATE_SHRINKAGE**2)
         offsets = z - (of_class + kept / tuning.STATE_SHRINKAGE * (centres - of_class))[state]
         offsets = np.nan_to_num(offsets) / np.sqrt(np.maximum(np.isfinite(z).mean(0), 0.1))
-        moments, axes = principal_axes(offsets.T.astype(np.float32), tuning.COMPONENTS, rng)
+        moments, axes = principal_axes(offsets.T.astype(np.float32), rank, rng)
         left = max((offsets**2).sum() / len(z) - moments.sum(), 0) / z.shape[1]
         between = (by_class.count * (by_class.centres - by_class.overall_mean) ** 2).sum(0)
         signal = between / (by_class.squares.sum(0) + 0.1 * len(z)) + by_class.varies / len(z)

@@ -53,6 +53,7 @@ class Measurements:
         folds: Folds,
         rng: np.random.Generator,
         user: tuple[UserModel, Floats] | None = None,
+        rank: int = tuning.COMPONENTS,
     ) -> tuple[Self, Floats]:
         """The reader, and the score of each `known` class for each row while it was held out."""
         columns, normal, train = (
@@ -63,20 +64,20 @@ class Measurements:
         scores = normal(columns)
         z = np.nan_to_num(scores)
         axes = principal_axes(z, tuning.LINEAR_COMPONENTS, rng)[1]
-        leading = as_layer(axes[: tuning.COMPONENTS])
+        leading = as_layer(axes[:rank])
         marks = typical_states(_signals(columns, z, leading), y, rng)
-        mixture = Mixture.fit(scores.T.astype(float), y, marks[0], known, rng)
+        mixture = Mixture.fit(scores.T.astype(float), y, marks[0], known, rng, rank)
         _fill(z := scores, mixture)
         signals = tried = _signals(columns, z, leading)
         if len(y) < 10 * len(columns) and len(train) > 1:
             # So few rows lie closer to their own axes than new rows will.
             unseen = np.nan_to_num(NormalScores.fit(readings[train])(columns))
-            own_axes = principal_axes(unseen[:, train], tuning.COMPONENTS, rng)[1]
+            own_axes = principal_axes(unseen[:, train], rank, rng)[1]
             tried = _signals(columns, unseen, as_layer(own_axes))
         monitor = HealthMonitor.of_states(signals, marks[0]).with_levels(tried, marks, train)
         dense = np.unique(y, return_inverse=True)[1]
-        scorer, held_out = user or Scorer.fit(z, axes, dense, marks[0], folds, rng)
-        scale = np.sqrt(len(leading) / len(z) / 2) if len(z) > tuning.COMPONENTS else 0.0
+        scorer, held_out = user or Scorer.fit(z, axes, dense, marks[0], folds, rng, rank)
+        scale = np.sqrt(len(leading) / len(z) / 2) if len(z) > rank else 0.0
         extremes = Extremes.fit(readings, *marks)
         return cls(normal, mixture, leading, monitor, extremes, scorer, float(scale)), held_out
 

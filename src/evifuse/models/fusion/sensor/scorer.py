@@ -35,10 +35,11 @@ class Scorer:
         state: Ints,
         folds: Folds,
         rng: np.random.Generator,
+        rank: int,
     ) -> tuple[Self, Floats]:
         """Fit on normal scores (columns, rows), choosing the penalty on the held-out rows."""
         components = axes.astype(np.float32) @ z
-        leading, weak = components[: tuning.COMPONENTS], components[tuning.COMPONENTS :]
+        leading, weak = components[:rank], components[rank:]
         hidden = _draw_layer(leading, state, rng)
         gain = 1 / np.sqrt((weak.var(1).mean() if len(weak) else 0) + 0.02)
         targets = (y == np.arange(y.max() + 1)[:, None]).astype(float)
@@ -65,7 +66,7 @@ class Scorer:
             as_layer(weights[:, : len(hidden)], weights[:, -1]),
             weights[:, len(hidden) : -1],
         )
-        direct = as_layer(gain * of_weak @ axes[tuning.COMPONENTS :]) if len(weak) else None
+        direct = as_layer(gain * of_weak @ axes[rank:]) if len(weak) else None
         return cls(hidden, output, direct), scores[best]
 
     def __call__(self, z: Singles, components: Singles) -> Singles:
