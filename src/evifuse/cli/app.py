@@ -11,6 +11,7 @@ import evifuse
 from evifuse.cli.combine import combine
 from evifuse.cli.console import notice
 from evifuse.cli.evaluate import evaluate
+from evifuse.cli.export import export
 from evifuse.cli.fit import fit
 from evifuse.cli.inspect import inspect
 from evifuse.cli.node import node

@@ -1,0 +1,154 @@
+/* Comma-separated rows from standard input. */
+
+#include <ctype.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+static char *row_text; /* The cells of the current row, each ended by a zero. */
+static size_t *cell_starts;
+static int cell_count;
+static long line_number;
+
+static void fail(const char *what, const char *detail)
+{
+    fprintf(stderr, "Error: line %ld: %s: %s\n", line_number, what, detail);
+    exit(1);
+}
+
+static void *resized(void *memory, size_t bytes)
+{
+    if (!(memory = realloc(memory, bytes))) fail("the row is too long", "out of memory");
+    return memory;
+}
+
+/* Read the next row, and return 0 at the end of the input. */
+static int read_row(void)
+{
+    static size_t room;
+    size_t length = 0;
+    int quoted = 0, c = getchar(), before = 0;
+    if (c == EOF) return 0;
+    line_number++;
+    for (cell_count = 0;; before = c, c = getchar()) {
+        if (length + 2 > room) {
+            room = 2 * room + 256;
+            row_text = (char *)resized(row_text, room);
+            cell_starts = (size_t *)resized(cell_starts, room * sizeof(size_t));
+            cell_starts[0] = 0;
+        }
+        if (c == EOF && quoted) fail("a quotation mark is not closed", "the input ends");
+        if (c == '"' && (quoted || before == '"' || length == cell_starts[cell_count])) {
+            if (!quoted && before == '"') row_text[length++] = '"';
+            quoted = !quoted;
+        } else if (!quoted && (c == ',' || c == '\n' || c == EOF)) {
+            row_text[length++] = 0;
+            cell_starts[++cell_count] = length;
+            if (c != ',') return 1;
+        } else if (quoted || c != '\r') {
+            row_text[length++] = (char)c;
+            line_number += c == '\n';
+            if (line_number == 1 && length == 3 && !memcmp(row_text, "\357\273\277", 3)) length = 0;
+        }
+    }
+}
+
+/* A cell without the spaces around it. One that the row lacks is empty. */
+static const char *cell(int at)
+{
+    if (at < 0 || at >= cell_count) return "";
+    char *text = row_text + cell_starts[at], *end = text + strlen(text);
+    while (end > text && isspace((unsigned char)end[-1])) *--end = 0;
+    while (isspace((unsigned char)*text)) text++;
+    return text;
+}
+
+/* Read the next row that is not empty. A header has `width` 0, and other rows the header's. */
+static int next_row(int width)
+{
+    while (read_row())
+        for (int at = 0; at < cell_count; at++) {
+            if (!*cell(at)) continue;
+            if (width && cell_count != width) fail("the row and the header differ", "in length");
+            return 1;
+        }
+    return 0;
+}
+
+static int same_folded(const char *a, const char *b)
+{
+    while (*a && tolower((unsigned char)*a) == tolower((unsigned char)*b)) a++, b++;
+    return !*a && !*b;
+}
+
+/* The position of a name in the current row, in its own case if possible, or -1. */
+static int position(const char *name)
+{
+    for (int exact = 1; exact >= 0; exact--)
+        for (int at = 0; at < cell_count; at++)
+            if (exact ? !strcmp(cell(at), name) : same_folded(cell(at), name)) return at;
+    return -1;
+}
+
+static int is_mark(const char *text)
+{
+    static const char *const marks[] = {
+        {{ marks | map("string") | join(", ") | wordwrap(90) | indent(8) }}
+    };
+    for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
+        if (same_folded(text, marks[i])) return 1;
+    return 0;
+}
+
+/* A number, which `unit` may follow, or NAN for a mark of no reading. */
+static double number_in(const char *text, const char *unit, const char *column)
+{
+    char *end;
+    if (is_mark(text)) return NAN;
+    if (same_folded(text, "true") || same_folded(text, "false")) return same_folded(text, "true");
+    double number = strtod(text, &end);
+    while (end != text && *end == ' ') end++;
+    if (end == text || (*end && strcmp(end, unit)) || !(number - number == 0))
+        fail("a cell is not a finite number", column);
+    return number;
+}
+
+/* Epoch seconds, from ISO 8601 or from epoch seconds, milli-, micro- or nanoseconds. */
+static inline double seconds_in(const char *text)
+{
+    int year, month, day, hour = 0, minute = 0, used = 0, ahead = 0, minutes_ahead = 0;
+    double second = 0;
+    if (sscanf(text, "%4d-%2d-%2d%n", &year, &month, &day, &used) < 3) {
+        double number = number_in(text, "", "time");
+        for (int i = 0; i < 3 && fabs(number) >= 1e11; i++) number /= 1000;
+        if (!(fabs(number) < 1e15)) fail("this is no time", text);
+        return number;
+    }
+    const char *rest = text + used;
+    if (sscanf(rest, "%*1[T ]%2d:%2d%n", &hour, &minute, &used) == 2) rest += used;
+    if (sscanf(rest, ":%lf%n", &second, &used) == 1) rest += used;
+    int sign = *rest == '-' ? -1 : 1;
+    if (sscanf(rest, "%*1[+-]%2d%n", &ahead, &used) == 1) {
+        rest += used + (rest[used] == ':');
+        if (sscanf(rest, "%2d%n", &minutes_ahead, &used) == 1) rest += used;
+    }
+    if (rest[*rest == 'Z'] || month < 1 || month > 12 || day < 1 || day > 31 || hour > 24 ||
+        minute > 59 || !(second >= 0 && second < 61))
+        fail("this time is neither a number nor ISO 8601", text);
+    year -= month < 3; /* Years that start in March end with their leap day. */
+    long days = 365L * year + year / 4 - year / 100 + year / 400 +
+        (153 * ((month + 9) % 12) + 2) / 5 + day - 719469;
+    return 86400.0 * days + 3600.0 * (hour - sign * ahead) +
+        60.0 * (minute - sign * minutes_ahead) + second;
+}
+
+static inline void print_cell(const char *text)
+{
+    int quoted = strpbrk(text, ",\"\r\n") != NULL;
+    if (quoted) putchar('"');
+    for (; *text; putchar(*text++))
+        if (*text == '"') putchar('"');
+    if (quoted) putchar('"');
+}

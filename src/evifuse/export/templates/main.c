@@ -1,0 +1,97 @@
+/* Runs the model on a computer. It reads a CSV with a header on standard input. */
+
+#include "{{ p }}_model.h"
+
+#include "csv.c"
+
+/* Each column's other name, its unit, and whether it holds states. */
+static const struct {
+    const char *alias, *unit;
+    int states;
+} cells[] = {
+{% for alias, unit, states in cells %}
+    { {{- alias | string }}, {{ unit | string }}, {{ states | int -}} },
+{% endfor %}
+};
+
+/* The words that stand for a state, or for no reading. */
+static const struct {
+    int column;
+    const char *word;
+    double value;
+} words[] = {
+{% for column, word, value in words %}
+    { {{- column }}, {{ word | string }}, {{ value | double -}} },
+{% endfor %}
+    {-1, "", 0},
+};
+
+static double reading_in(const char *text, int j)
+{
+    for (int exact = 1; exact >= 0; exact--)
+        for (int i = 0; words[i].column >= 0; i++)
+            if (words[i].column == j &&
+                (exact ? !strcmp(text, words[i].word) : same_folded(text, words[i].word)))
+                return words[i].value;
+    if (cells[j].states) return is_mark(text) ? (double)NAN : -1.0;
+    return number_in(text, cells[j].unit, {{ p }}_columns[j]);
+}
+
+{% if node %}
+static void print_row(const {{ p }}_reading *readings, int entity_at, int time_at)
+{
+    static uint32_t seq;
+    char number[16];
+    {{ p }}_report report;
+    snprintf(number, sizeof number, "%lu", (unsigned long)seq + 1);
+    const char *entity = entity_at < 0 ? number : cell(entity_at);
+    if (!*entity) fail("a cell is empty", "entity");
+    double seconds = time_at < 0 ? (double)time(NULL) : seconds_in(cell(time_at));
+    size_t size = {{ P }}_MESSAGE_SIZE + 6 * strlen(entity);
+    char *text = (char *)resized(NULL, size);
+    {{ p }}_sense(readings, &report);
+    {{ p }}_message(text, size, &report, entity, NULL, llrint(1000 * seconds), seq++);
+    puts(text);
+    free(text);
+}
+{% else %}
+static void print_row(const {{ p }}_reading *readings)
+{
+    {{ p }}_decision decision;
+    {{ p }}_decide(readings, &decision);
+    if (decision.label < 0) putchar(',');
+    else {
+        print_cell({{ p }}_classes[decision.label]);
+        printf(",%.6g", (double)decision.confidence);
+    }
+    for (int s = 0; s < {{ P }}_SENSORS; s++) printf(",%.6g", (double)decision.health[s]);
+    putchar('\n');
+}
+{% endif %}
+
+int main(void)
+{
+    int at[{{ P }}_COLUMNS];
+    {{ p }}_reading readings[{{ P }}_COLUMNS];
+    if (!next_row(0)) fail("there is no header", "the input is empty");
+    for (int j = 0; j < {{ P }}_COLUMNS; j++) {
+        if ((at[j] = position({{ p }}_columns[j])) < 0) at[j] = position(cells[j].alias);
+        if (at[j] < 0) fail("the header lacks a column", {{ p }}_columns[j]);
+    }
+{% if node %}
+    int width = cell_count, entity_at = position("entity"), time_at = position("time");
+{% else %}
+    int width = cell_count;
+    printf("label,confidence");
+{% for part in parts %}
+    putchar(','), print_cell({{ (part.sensor ~ ".health") | string }});
+{% endfor %}
+    putchar('\n');
+{% endif %}
+    while (next_row(width)) {
+        for (int j = 0; j < {{ P }}_COLUMNS; j++)
+            readings[j] = ({{ p }}_reading)reading_in(cell(at[j]), j);
+        print_row(readings{{ ", entity_at, time_at" if node else "" }});
+    }
+    return fflush(stdout) != 0;
+}
