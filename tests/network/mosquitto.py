@@ -106,6 +106,22 @@ class Network:
         self._clients.append(Client(self.port, f"client{len(self._clients)}", topic, login))
         return self._clients[-1]
 
+    def retained(self, topic="#"):
+        """What a new subscriber is given, as text by topic."""
+        found, done = {}, []
+        client = paho.Client(paho.CallbackAPIVersion.VERSION2)
+        client.on_message = lambda _, __, m: (
+            m.retain and found.update({m.topic: m.payload.decode()})
+        )
+        client.on_unsubscribe = lambda *_: done.append(True)
+        client.connect("127.0.0.1", self.port)
+        client.subscribe(topic)
+        client.unsubscribe(topic)
+        while not done:
+            assert not client.loop()
+        client.disconnect()
+        return found
+
     def close(self):
         for client in self._clients:
             client.paho.disconnect()

@@ -9,7 +9,8 @@ from typer import Option
 from evifuse.cli.console import notice
 
 if TYPE_CHECKING:
-    from evifuse.network import FusionCentre, Settings
+    from evifuse.network import Settings
+    from evifuse.network.protocol import Centre
 
 
 def _option(flag: str, metavar: str, meaning: str) -> Any:
@@ -67,7 +68,8 @@ class CentreOptions:
             if value not in (None, [])
         }
         given |= _ages(given.pop("max_age", ()))
-        return Settings(**given | {"topics": parse_pairs(self.topics or ())})
+        given["topics"] = parse_pairs(self.topics or ())
+        return Settings(**given)
 
 
 def _ages(texts: tuple[str, ...]) -> dict[str, Any]:
@@ -84,7 +86,7 @@ def _ages(texts: tuple[str, ...]) -> dict[str, Any]:
     return ({"max_age": ages.pop("")} if "" in ages else {}) | {"max_ages": ages}
 
 
-def print_counts(centre: "FusionCentre") -> None:
+def print_counts(centre: "Centre") -> None:
     """Say on standard error what became of the messages."""
     accepted, refused = centre.accepted, centre.refused
     notice(_tally("Accepted", accepted) if accepted else "No message was accepted.")

@@ -56,7 +56,7 @@ class Announcer:
         *,
         home_assistant: bool = False,
     ) -> None:
-        self._centre, self._connection, self._topics = centre, connection, topics
+        self.centre, self._connection, self._topics = centre, connection, topics
         self._notify, self._retained, self._logins = notify, Retained(connection), 0
         self._sensors = list(centre.model.sensors_)
         usual = centre.unsure_when_fitted
@@ -73,6 +73,26 @@ class Announcer:
             for topic, config in self._discovery.of_centre().items():
                 self._retained.set(topic, config)
 
+    def hand_to(self, centre: Centre, now: float) -> None:
+        """Follow the centre of a new model, which may have other sensors."""
+        if (sensors := list(centre.model.sensors_)) != self._sensors:
+            for entity in list(self._shown):
+                self._hide(entity)
+            self._forgotten.clear()
+        usual = centre.unsure_when_fitted
+        self.centre, self._sensors = centre, sensors
+        self.refit = None if usual is None else RefitSignal(usual)
+        if self.refit:
+            self._set_fitness(self.refit, now)
+        else:
+            self._retained.clear(self._topics.refit)
+        if self._discovery:
+            for topic in self._discovery.of_centre():
+                self._retained.clear(topic)
+            self._discovery = Discovery(self._topics, sensors, refit=usual is not None)
+            for topic, config in self._discovery.of_centre().items():
+                self._retained.set(topic, config)
+
     def following(self, batches: Iterable[list[Decision]]) -> Iterator[list[Decision]]:
         """Pass on a server's batches, taking a step with each."""
         for decisions in batches:
@@ -81,7 +101,7 @@ class Announcer:
 
     def step(self, decisions: Sequence[Decision], now: float) -> None:
         connection = self._connection
-        for change in self._centre.statuses():
+        for change in self.centre.statuses():
             self._take(change)
         if self._discovery:
             for decision in decisions:
@@ -114,7 +134,7 @@ class Announcer:
 
     def _take(self, change: StatusChange) -> None:
         entity = str(change.entity)
-        held = entity in self._centre.entities
+        held = entity in self.centre.entities
         if entity not in self._shown:
             if not held and len(self._forgotten) >= _MOST_FORGOTTEN:
                 return
@@ -149,12 +169,12 @@ class Announcer:
 
     def _set_fitness(self, refit: RefitSignal, since: float) -> None:
         shares = round(refit.unsure, 3), round(refit.usual, 3)
-        fitness = _Fitness(refit.needed, since, *shares, self._centre.fingerprint)
+        fitness = _Fitness(refit.needed, since, *shares, self.centre.fingerprint)
         self._retained.set(self._topics.refit, encode(fitness))
 
     def _sweep(self, now: float) -> None:
         """Show the entities that the centre has forgotten as silent, for a while."""
-        forgotten, held = self._forgotten, self._centre.entities
+        forgotten, held = self._forgotten, self.centre.entities
         self._sweep_at = now + _SWEEP_SECONDS * (1 + len(self._shown) / _MOST_HEALTHY)
         for entity in [e for e in self._shown if e not in held and e not in forgotten]:
             self._forget(entity, now)
@@ -183,7 +203,7 @@ class Announcer:
 
     def _reconcile(self, topic: str, payload: bytes, now: float) -> None:
         """Deal with a retained message that was on the broker at the login."""
-        topics, centre = self._topics, self._centre
+        topics, centre = self._topics, self.centre
         state = topic if topic.startswith(topics.retained) else Discovery.state_topic(payload)
         if topic == topics.refit and self.refit and self._logins == 1:
             old = msgspec.json.decode(payload, type=_Fitness)
@@ -198,7 +218,7 @@ class Announcer:
                 status = msgspec.json.decode(payload, type=_Status)
                 since = min(status.since, now) if status.status == "silent" else now
                 if self._logins == 1 and now - since < _FORGOTTEN_SECONDS:
-                    self._take(StatusChange(entity, sensor, "silent", since))
+                    self._take(StatusChange(entity, str(sensor), "silent", since))
         self._retained.found(topic, payload)
 
     def _hears(self, entity: str) -> bool:

@@ -1,8 +1,10 @@
 """The fusion centre: it holds each entity's newest evidence, and knows when to decide."""
 
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from heapq import heapify, heappop, heappush
+from itertools import product
 from math import inf
 from typing import Any
 
@@ -14,8 +16,8 @@ from evifuse.models.base import SensorClassifier
 from evifuse.models.part import SensorPart
 from evifuse.network.decoder import UNAVAILABLE, Evidence, MessageDecoder
 from evifuse.network.entity import Entity
-from evifuse.network.mapping import Route, TopicMap
-from evifuse.network.messages import LONGEST_NAME, Decision, Message, RefusalError, parse, seconds
+from evifuse.network.mapping import EVERY_ENTITY, Route, TopicMap
+from evifuse.network.messages import Decision, Message, RefusalError, identify, parse, seconds
 from evifuse.network.numbering import Numbering
 from evifuse.network.protocol import StatusChange, unsure_share
 from evifuse.network.rounds import Round, RoundFuser
@@ -114,7 +116,7 @@ class FusionCentre:
         try:
             message = parse(payload, self.settings.max_message_bytes)
             if origin is not None:
-                _identify(message, *origin)
+                identify(message, *origin)
             if now is None and message.received is not None:
                 now = seconds(message.received)
                 if now > self._now + self._leap and check_leap is not None:
@@ -125,7 +127,7 @@ class FusionCentre:
             self._take(message, now, repeated, since)
         except RefusalError as refusal:
             if refusal.kind in _ILL_FORMED:
-                refusal.showing(self._example(message, origin))
+                refusal.showing(self._example(message, origin, now))
             return self._refuse(refusal)
         return None
 
@@ -138,7 +140,7 @@ class FusionCentre:
         repeated: bool = False,
         since: float | None = None,
     ) -> RefusalError | None:
-        """Take a device's own payload, parsed, on a topic of `mapping`. The rest is as `receive`."""
+        """As `receive`, for a device's own payload, parsed, on a topic of `mapping`."""
         self.advance(now)
         try:
             if (route := self.mapping.route(topic)) is None:
@@ -148,7 +150,7 @@ class FusionCentre:
         if payloads.is_offline(payload):
             self._withdraw(route)
             return None
-        if route.availability or payloads.is_online(payload):
+        if not route.sensors or payloads.is_online(payload):
             return None
         fields, heard, refused = payloads.fields(payload), False, None
         for sensor in route.sensors:
@@ -182,6 +184,10 @@ class FusionCentre:
                 if key in self.entities:
                     self._set_alarm(key, entity, min(entity.due, self._silence(entity)))
 
+    def wait(self, now: float) -> None:
+        """As `advance`: evidence ages whether or not newer is on its way."""
+        self.advance(now)
+
     def finish(self) -> None:
         """At the end of the input, close every open round as its deadline would."""
         waiting = [entity for entity in self.entities.values() if entity.due < inf]
@@ -213,6 +219,16 @@ class FusionCentre:
         """All that is known of one entity, for a journal."""
         return msgspec.msgpack.encode(self.entities[key])
 
+    def addition(self, key: str) -> None:
+        """An entity is small, so the journal always takes its whole `state`."""
+
+    def adopt(self, messages: Collection[Message], now: float) -> None:
+        """Start an entity from the latest readings that another model had of it."""
+        self.advance(now)
+        for message in messages:
+            with suppress(RefusalError):  # It has expired, or the new model has no use for it.
+                self._take(message, now)
+
     def resume(self, states: Iterable[bytes], now: float) -> None:
         """Take up a journal's state.
 
@@ -232,17 +248,21 @@ class FusionCentre:
         self.refused[refusal.kind] += 1
         return refusal.with_traceback(None)
 
-    def _example(self, message: Message | None, origin: tuple[str, str] | None) -> dict[str, Any]:
+    def _example(
+        self, message: Message | None, origin: tuple[str, str] | None, now: float | None
+    ) -> dict[str, Any]:
         sensor = origin[1] if origin else message and message.sensor
         decoder = self._decoders[self._positions.get(sensor or "", 0)]
-        example: dict[str, Any] = {"time": round(max(self._now, 0), 1), "values": decoder.example()}
-        return example if origin else {"entity": "room", "sensor": decoder.part.sensor} | example
+        example: dict[str, Any] = {"values": decoder.example()}
+        if origin:
+            return example
+        time = round(max(self._now if now is None else now, 0), 1)
+        return {"entity": "room", "sensor": decoder.part.sensor, "time": time} | example
 
     def _withdraw(self, route: Route) -> None:
         """A device that is offline takes back its evidence."""
-        if (entity := self.entities.get(route.entity)) is None:
-            return
-        for sensor in route.sensors:
+        keys = list(self.entities) if route.entity == EVERY_ENTITY else [route.entity]
+        for entity, sensor in product(filter(None, map(self.entities.get, keys)), route.withdraws):
             old = entity.held[self._positions[sensor]]
             if old is None or old.form != UNAVAILABLE:
                 time = self._now if old is None else max(self._now, old.time)
@@ -394,17 +414,6 @@ class FusionCentre:
         if unknown := set(sensors) - self._positions.keys():
             raise ValueError(f"the model has no sensor {min(unknown)!r}; it has {self._known}")
         return sum(1 << self._positions[sensor] for sensor in set(sensors))
-
-
-def _identify(message: Message, entity: str, sensor: str) -> None:
-    if message.sensor not in (None, sensor) or (
-        message.entity is not None and str(message.entity) != entity
-    ):
-        claim = f"{message.sensor!r} of {message.entity!r}"
-        raise RefusalError("wrong topic", f"it claims to be {claim}, not {sensor!r} of {entity!r}")
-    if not 0 < len(entity) <= LONGEST_NAME:
-        raise RefusalError("malformed", f"an entity's name has 1 to {LONGEST_NAME} characters")
-    message.entity, message.sensor = entity, sensor
 
 
 def _follow(old: Evidence, new: Evidence, distinct: bool) -> None:

@@ -55,6 +55,8 @@ class Delivery(NamedTuple):
         If it waited in the broker, the earliest that it can have got there, where that is known.
     inherited : bool
         Whether it may have come by a subscription from before this connection.
+    number : int
+        The broker's number for it, which is the same if it comes again.
     """
 
     topic: str
@@ -63,6 +65,7 @@ class Delivery(NamedTuple):
     repeated: bool
     since: float | None
     inherited: bool
+    number: int = 0
 
 
 class _Parcel(NamedTuple):
@@ -112,6 +115,7 @@ class Connection:
         self._subscribing, self._quiet = False, False
         self._unsubscribed: set[str] = set()
         self._unwanted: list[str] = []
+        self._new: set[str] = set()
         self._wanted = frozenset(session.subscriptions if session else ())
         self._rivalry, self._ready_at, self._cut_short = Rivalry(), 0.0, False
         self.presence: str | None = None
@@ -119,6 +123,7 @@ class Connection:
         self.logins, self._watching = 0, 0
         self._found: list[tuple[str, bytes]] = []
         self._can_retain, self._complained = True, False
+        self._forbidden: tuple[str, ...] = ()
 
     @property
     def unconfirmed(self) -> int:
@@ -169,6 +174,14 @@ class Connection:
         for mid, qos in owed:
             self._client.ack(mid, qos)
 
+    def subscribe(self, subscriptions: Iterable[str]) -> None:
+        """Have these subscriptions from now on, in place of the session's."""
+        before, self._wanted = self._wanted, frozenset(subscriptions)
+        self._unsubscribed -= self._wanted
+        self._unwanted = [topic for topic in self._unwanted if topic not in self._wanted]
+        self._new |= self._wanted - before
+        self.unsubscribe(before)
+
     def unsubscribe(self, subscriptions: Iterable[str]) -> None:
         """End those of these subscriptions that the session has and is not meant to have."""
         if len(self._unsubscribed) > _MOST_REMEMBERED:
@@ -182,6 +195,8 @@ class Connection:
         """Send what is queued now, as far as the broker's window allows."""
         while self.ready and self._waiting and len(self._in_flight) < self._window:
             parcel = self._waiting.popleft()
+            if parcel.retain and parcel.topic.startswith(self._forbidden):
+                continue
             if (size := _packet_size(parcel)) > self._largest:
                 self._give_up(parcel, size)
                 continue
@@ -276,17 +291,19 @@ class Connection:
         while self._unwanted:
             self._client.unsubscribe(self._unwanted.pop())
         due = self._stamps.due(time.time()) if self._stamping else self._catching_up
-        if due and not self._subscribing:
+        if (due or self._new) and not self._subscribing:
             self._subscribe()
 
     def _subscribe(self) -> None:
         """Subscribe, or renew the subscriptions without having the retained messages again."""
         paho = self._paho
-        options = paho.SubscribeOptions(1, retainHandling=2 if self.ready else 0)
+        new, renewal = (paho.SubscribeOptions(1, retainHandling=how) for how in (0, 2))
         properties = paho.Properties(paho.PacketTypes.SUBSCRIBE)
         if self._stamping:
             properties.SubscriptionIdentifier = self._stamps.issue(time.time())
-        topics = [(topic, options) for topic in sorted(self._wanted)]
+        known = self._wanted - self._new if self.ready else ()
+        topics = [(topic, renewal if topic in known else new) for topic in sorted(self._wanted)]
+        self._new.clear()
         self._client.subscribe(topics, properties=properties)
         self._subscribing, self._quiet = True, self.ready and not self._owed
 
@@ -381,7 +398,9 @@ class Connection:
         else:  # From a subscription without a stamp, or a broker that keeps none.
             repeated, since, inherited = bool(message.dup or self._catching_up), None, True
         payload = message.payload[: self._session.longest_payload + 1]
-        self._inbox.append(Delivery(topic, payload, message.qos, repeated, since, inherited))
+        self._inbox.append(
+            Delivery(topic, payload, message.qos, repeated, since, inherited, message.mid)
+        )
 
     def _on_publish(self, client: Any, _data: Any, mid: int, reason: Any, _: Any) -> None:
         self._packets += 1
@@ -391,6 +410,9 @@ class Connection:
         parcel = self._in_flight.pop(mid)
         if parcel.retain:
             if reason.is_failure:
+                # Some brokers hang up after each refusal, so topics like it are not tried again.
+                like = (x for x in self.watched if parcel.topic.startswith(x))
+                self._forbidden += ("" if parcel.topic == self.presence else next(like, ""),)
                 self._complain(f"the broker refused a message on {parcel.topic}: {reason}")
             return
         if reason.is_failure:
