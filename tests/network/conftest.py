@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from network import devices
 from network.mosquitto import MOSQUITTO, Network
 
 from evifuse import FusionClassifier, save
@@ -22,6 +23,11 @@ def traffic():
 @pytest.fixture(scope="session")
 def model(traffic):
     return FusionClassifier(SENSORS, joint=False, random_state=0).fit(*traffic)
+
+
+@pytest.fixture(scope="session")
+def room_model(tmp_path_factory):
+    return devices.fitted(tmp_path_factory.mktemp("room"), devices.room(1200))
 
 
 @pytest.fixture

@@ -36,7 +36,10 @@ def test_a_format_1_journal_that_holds_booleans_opens(site, tmp_path):
     held = [[0.0, None, 1, [True, False], 1.0], None, None]
     state = msgspec.msgpack.encode({"name": "e", "held": held, "clock": 0.0, "due": 1.0})
     with sqlite3.connect(tmp_path / "journal") as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (1,)
+        database.executescript(
+            "DROP TABLE additions; DROP TABLE receipts; ALTER TABLE model DROP COLUMN legend;"
+            "PRAGMA user_version = 1"
+        )
         database.execute("INSERT INTO entities VALUES ('e', ?)", [state])
     database.close()
     Journal(tmp_path / "journal", (after := site()).centre, 0).close()
@@ -51,14 +54,11 @@ def test_commits_reach_the_disk_itself(site, tmp_path):
     journal.close()
 
 
-def test_a_wrong_journal_is_refused_and_left_alone(site, model, traffic, tmp_path):
+def test_a_wrong_journal_is_refused_and_left_alone(site, tmp_path):
     journal = Journal(tmp_path / "journal", site().centre, 0)
     with pytest.raises(ValueError, match="another centre"):
         Journal(tmp_path / "journal", site().centre, 0)
     journal.close()
-    other = clone(model).set_params(random_state=1).fit(*traffic)
-    with pytest.raises(ValueError, match="another model"):
-        Journal(tmp_path / "journal", site(other).centre, 0)
     sqlite3.connect(tmp_path / "shop").executescript("CREATE TABLE orders (n)").connection.close()
     (tmp_path / "notes").write_text("Not a database, but long enough to be taken for one. " * 9)
     for path in (tmp_path / "shop", tmp_path / "notes"):
@@ -85,3 +85,15 @@ def test_an_open_round_gets_its_decision_after_a_long_outage(site, tmp_path):
     journal.close()
     Journal(tmp_path / "journal", (after := site()).centre, 900).close()
     assert [(d.label, d.time) for d in after.at(900)] == [("car", 0), (None, 60)]
+
+
+def test_a_refitted_model_takes_over_the_readings_and_the_outbox(site, model, traffic, tmp_path):
+    journal = Journal(tmp_path / "journal", (before := site()).centre, 0)
+    before.all_send(0, entity="unsent"), before.send("radar", 0, "van", entity="open")
+    (unsent,) = journal.commit(before.centre.decisions())
+    journal.close()
+    other = clone(model).set_params(random_state=1).fit(*traffic)
+    journal = Journal(tmp_path / "journal", (after := site(other)).centre, 1)
+    assert journal.undelivered()[0] == unsent
+    assert [(d.entity, d.label, d.sensors) for d in after.at(3)] == [("open", "van", ("radar",))]
+    journal.close()

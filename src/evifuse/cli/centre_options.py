@@ -71,6 +71,20 @@ class CentreOptions:
         given["topics"] = parse_pairs(self.topics or ())
         return Settings(**given)
 
+    def note_unused(self, centre: "Centre") -> None:
+        """They are no error, since a model of the other kind may take over."""
+        from evifuse.network import TimelineCentre
+
+        flags = {
+            "--deadline": self.deadline,
+            "--max-age": self.max_age,
+            "--expect": self.expected,
+            "--on-change": self.on_change,
+            "--hysteresis": self.hysteresis,
+        }
+        if isinstance(centre, TimelineCentre) and (given := [f for f in flags if flags[f]]):
+            notice(f"A timeline model has learned its timing, and ignores {', '.join(given)}.")
+
 
 def _ages(texts: tuple[str, ...]) -> dict[str, Any]:
     """The settings that each `--max-age` gives, for one sensor or for the rest."""

@@ -22,7 +22,6 @@ _MOST_ENTITIES, _MOST_FAULTS = 50, 5
 
 def show_live(
     batches: Iterable[list[Decision]],
-    centre: Centre,
     announcer: Announcer,
     status: Callable[[], str],
 ) -> None:
@@ -40,7 +39,9 @@ def show_live(
             while len(latest) > _MOST_ENTITIES:
                 latest.popitem()
             if time.monotonic() >= due:
-                screen = _screen(list(latest.values()), centre, announcer, decided, status())
+                screen = _screen(
+                    list(latest.values()), announcer.centre, announcer, decided, status()
+                )
                 live.update(screen, refresh=True)
                 due = time.monotonic() + _REFRESH_SECONDS
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from evifuse.cli import options
+from evifuse.cli.broker_options import printable
 from evifuse.cli.centre_options import CentreOptions, print_counts
 from evifuse.cli.console import notice
 from evifuse.cli.option_groups import option_group
@@ -37,22 +38,26 @@ def replay(
 
     from evifuse import network
     from evifuse.cli.reading import read_model
+    from evifuse.io.recordings.message_log import is_message_log
 
     settings = rounds.settings()
     piped = log == _STANDARD_STREAM
     _check(output, [model] if piped else [model, log])
-    fusion = network.FusionCentre(read_model(model, trust), settings)
+    fusion = network.centre_for(read_model(model, trust), settings)
+    rounds.note_unused(fusion)
     gc.set_threshold(1_000_000)  # Searching the held evidence for cycles took a third of the time.
 
     def report(line: int, refusal: Any) -> None:
         if fusion.refused[refusal.kind] <= _REFUSALS_SHOWN:
-            notice(f"Line {line}: {refusal}")
+            notice(printable(f"Line {line}: {refusal}"))
 
     def lines(source: Any) -> Iterable[bytes]:
         yield from map(Encoder().encode_lines, network.replay(fusion, source, report))
         print_counts(fusion)
-        if fusion.refused and not fusion.accepted:  # Ends before an earlier output is replaced.
-            raise Exit(1)
+        if not fusion.accepted and (fusion.refused or (not piped and is_message_log(log))):
+            if not fusion.refused:
+                notice("No topic in the log is a sensor's. Say which is with --map SENSOR=TOPIC.")
+            raise Exit(1)  # Before an earlier output is replaced.
 
     with nullcontext(sys.stdin.buffer) if piped else log.open("rb") as source:
         _write(lines(source), output)

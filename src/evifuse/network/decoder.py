@@ -88,7 +88,7 @@ class MessageDecoder:
         self._classes = _positions(part.frame)
         self._numeric = part.levels is None
         self._levels = _positions(part.levels or ())
-        self._spellings = _spellings(part.levels or ())
+        self._spellings = spellings(part.levels or ())
         self._fields = [payloads.field_of(part.sensor, column) for column in part.columns]
 
     def example(self) -> dict[str, Value]:
@@ -219,7 +219,7 @@ def _positions(labels: Iterable[Any]) -> dict[str, int]:
     return others | exact
 
 
-def _spellings(states: Sequence[Any]) -> dict[str, int]:
+def spellings(states: Sequence[Any]) -> dict[str, int]:
     """The position of the state that each folded word means, where it can mean only one."""
     meanings: dict[str, list[int]] = {}
     for k, state in enumerate(map(_folded, states)):

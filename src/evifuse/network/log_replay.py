@@ -6,8 +6,9 @@ from contextlib import suppress
 from io import BufferedIOBase
 from itertools import islice
 
-from evifuse.network.centre import FusionCentre
-from evifuse.network.messages import Decision, Message, RefusalError, parse, seconds
+from evifuse.io.recordings import message_log
+from evifuse.network.messages import Decision, Message, RefusalError, check_size, parse, seconds
+from evifuse.network.protocol import Centre
 from evifuse.network.settings import Settings
 
 _CHUNK_BYTES = 1 << 20
@@ -15,13 +16,15 @@ _LOOK_AHEAD = 16  # Lines, and so the longest run of wrong arrival times that is
 
 
 def replay(
-    centre: FusionCentre,
+    centre: Centre,
     log: BufferedIOBase,
     on_refusal: Callable[[int, RefusalError], None] = lambda line, refusal: None,
 ) -> Iterator[list[Decision]]:
     """Yield batches of decisions from JSON lines, as soon as the input read so far allows.
 
-    `on_refusal` gets the number of each line that changed nothing, and the reason.
+    A line is one of evifuse's messages, or a device's as `evifuse record` logs it. Those on topics
+    that are no sensor's are passed over. `on_refusal` gets the number of any other line that
+    changed nothing, and the reason.
     """
     lines, number = _Lines(log, centre.settings), 0
     ahead, check = lines.ahead, lines.check_leap
@@ -29,11 +32,28 @@ def replay(
         for _ in range(len(ahead)):
             line = ahead.popleft()
             number += 1
-            if line and not line.isspace() and (refusal := centre.receive(line, check_leap=check)):
+            if b'"payload"' in line and (logged := message_log.message_in(line)):
+                refusal = _hear(centre, logged, line)
+            elif line and not line.isspace():
+                refusal = centre.receive(line, check_leap=check)
+            else:
+                continue
+            if refusal:
                 on_refusal(number, refusal)
         yield centre.decisions()
     centre.finish()
     yield centre.decisions()
+
+
+def _hear(centre: Centre, logged: message_log.Message, line: bytes) -> RefusalError | None:
+    try:
+        if centre.mapping.route(logged.topic) is None:
+            return None
+        check_size(line, centre.settings.max_message_bytes)
+    except RefusalError as refusal:
+        centre.refused[refusal.kind] += 1
+        return refusal
+    return centre.hear(logged.topic, logged.payload, logged.time)
 
 
 class _Lines:

@@ -4,18 +4,20 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+from evifuse.io.recordings.payloads import availability_topics
 from evifuse.network.messages import LONGEST_NAME, RefusalError
 
 ONLY_ENTITY = "default"  # The entity of topics that name none.
+EVERY_ENTITY = ""  # That of a topic, such as a bridge's, that is above the level which names one.
 _ROUTES_KEPT = 1 << 16
 
 
 class Route(NamedTuple):
-    """Where a topic's messages go. With `availability`, they only say if the device is online."""
+    """The `sensors` whose readings a topic carries, and those that its ``offline`` `withdraws`."""
 
     entity: str
     sensors: tuple[str, ...]
-    availability: bool = False
+    withdraws: tuple[str, ...]
 
 
 class TopicMap:
@@ -42,29 +44,39 @@ class TopicMap:
                 "others do; map it to a topic with a + level too"
             )
         self.topics = dict(topics)
-        self._sensors: dict[str, tuple[str, ...]] = {}
+        self._wild = len(plain) < len(topics)
+        self._routes: dict[str, Route] = {}
         for sensor, topic in topics.items():
-            self._sensors[topic] = (*self._sensors.get(topic, ()), sensor)
-        self._places = sorted({t.split("/").index("+") for t in topics.values() if "+" in t})
+            for pattern in availability_topics(topic):
+                entity = EVERY_ENTITY if self._wild else ONLY_ENTITY
+                _, own, withdraws = self._routes.get(pattern, (entity, (), ()))
+                own = (*own, sensor) if pattern == topic else own
+                self._routes[pattern] = Route(entity, own, (*withdraws, sensor))
+        self._places = sorted({t.split("/").index("+") for t in self._routes if "+" in t})
         self.route = lru_cache(_ROUTES_KEPT)(self._route)
 
-    def subscriptions(self, entities: Iterable[str] = ()) -> list[str]:
+    def subscriptions(self, entities: Collection[str] = ()) -> list[str]:
         """What to subscribe to, in order to hear these entities, or else all."""
+        if entities and self.topics and not self._wild and ONLY_ENTITY not in entities:
+            raise ValueError(
+                "--entity chooses among the names at a + level, and the sensors' topics have none; "
+                "give them one with --map"
+            )
         levels = [name for name in entities if not set(name) & set("/+#")] if entities else ["+"]
-        return sorted({topic.replace("+", level) for topic in self._sensors for level in levels})
+        return sorted({topic.replace("+", level) for topic in self._routes for level in levels})
 
     def _route(self, topic: str) -> Route | None:
         """None for a topic that is no sensor's."""
-        if not self._places:
-            return Route(ONLY_ENTITY, found) if (found := self._sensors.get(topic)) else None
+        if "+" not in topic and (route := self._routes.get(topic)):
+            return route
         levels = topic.split("/")
         for at in self._places:
             pattern = "/".join([*levels[:at], "+", *levels[at + 1 :]])
-            if at < len(levels) and (found := self._sensors.get(pattern)):
+            if at < len(levels) and (route := self._routes.get(pattern)):
                 if not 0 < len(levels[at]) <= LONGEST_NAME:
                     limit = f"an entity's name has 1 to {LONGEST_NAME} characters"
                     raise RefusalError("wrong topic", limit)
-                return Route(levels[at], found)
+                return route._replace(entity=levels[at])
         return None
 
 

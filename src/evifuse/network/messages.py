@@ -105,15 +105,31 @@ _decode = msgspec.json.Decoder(Message).decode
 _BARE_NAN = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|NaN')
 
 
-def parse(payload: bytes, max_bytes: int) -> Message:
+def check_size(payload: bytes, max_bytes: int) -> None:
     if len(payload) > max_bytes:
         raise RefusalError("oversized", f"more than {max_bytes:,} bytes")
+
+
+def parse(payload: bytes, max_bytes: int) -> Message:
+    check_size(payload, max_bytes)
     if b"NaN" in payload:
         payload = _BARE_NAN.sub(lambda found: found[1] or b"null", payload)
     try:
         return _decode(payload)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise RefusalError("malformed", str(error)) from None
+
+
+def identify(message: Message, entity: str, sensor: str) -> None:
+    """Give a message the entity and sensor of its topic, which it may not contradict."""
+    if message.sensor not in (None, sensor) or (
+        message.entity is not None and str(message.entity) != entity
+    ):
+        claim = f"{message.sensor!r} of {message.entity!r}"
+        raise RefusalError("wrong topic", f"it claims to be {claim}, not {sensor!r} of {entity!r}")
+    if not 0 < len(entity) <= LONGEST_NAME:
+        raise RefusalError("malformed", f"an entity's name has 1 to {LONGEST_NAME} characters")
+    message.entity, message.sensor = entity, sensor
 
 
 def seconds(time: float | str) -> float:

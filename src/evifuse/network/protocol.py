@@ -80,6 +80,9 @@ class Centre(Protocol):
     def advance(self, now: float) -> None:
         """Let time pass."""
 
+    def wait(self, now: float) -> None:
+        """The same, while messages may be held up, by an outage or in a backlog."""
+
     def finish(self) -> None:
         """At the end of the input, decide what is still open."""
 
@@ -89,11 +92,17 @@ class Centre(Protocol):
     def statuses(self) -> list[StatusChange]:
         """The changes of status since the last call, in order. Call it after `decisions`.
 
-        An entity that is new, or restored from a journal, gives the status of every sensor.
+        The first call gives every status that stands, and a new entity gives those it has.
         """
 
     def state(self, key: str) -> bytes:
         """All that is known of one of the `entities`."""
+
+    def addition(self, key: str) -> bytes | None:
+        """What to append to the last `state` to bring it up to date, or None to take a new one."""
+
+    def adopt(self, messages: Collection[Message], now: float) -> None:
+        """Start an entity from the latest readings that another model had of it."""
 
     def resume(self, states: Iterable[bytes], now: float) -> None:
         """Take up what `state` gave under the same model."""

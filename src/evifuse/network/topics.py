@@ -7,6 +7,8 @@ from urllib.parse import quote, unquote
 
 from evifuse.network.messages import RefusalError
 
+_MOST_LEVELS = 16
+
 
 @dataclass(frozen=True)
 class Topics:
@@ -88,15 +90,19 @@ class Topics:
             raise RefusalError(
                 "wrong topic", f"expected {self.prefix}/evidence/SENSOR/ENTITY"
             ) from None
+        self.check_heard(entity)
+        return entity, sensor
+
+    def check_heard(self, entity: str) -> None:
         if self.entities and entity not in self.entities:
             raise RefusalError("wrong topic", f"this centre does not hear the entity {entity!r}")
-        return entity, sensor
 
 
 def subscriptions_to(topic: str) -> list[str]:
-    """The subscriptions by which any centre, whatever its options, could hear an evidence topic."""
-    start, *names = topic.rsplit("/", 2)
-    return [f"{start}/#", f"{start}/+/{names[-1]}"] if start and names else []
+    """The subscriptions by which any centre, whatever its options, could hear a topic."""
+    levels = topic.split("/")
+    wild = ["/".join([*levels[:at], "+", *levels[at + 1 :]]) for at in range(len(levels))]
+    return [topic, *wild[:_MOST_LEVELS], *(["/".join([*levels[:-2], "#"])] if levels[2:] else [])]
 
 
 def _level(name: str) -> str:

@@ -43,6 +43,12 @@ class Schedule(NamedTuple):
         return Schedule(*(part[decisions] for part in self))  # type: ignore[arg-type]
 
 
+def overdue(clocks: Floats, now: float, step: float, most_idle: int) -> Ints:
+    """The recordings for which `plan` would make an idle decision at `now`."""
+    end = np.minimum(np.floor(now / step + EDGE), clocks[:, _HEARD] + most_idle)
+    return np.flatnonzero(clocks[:, _DECIDED] + 1 < end)
+
+
 @kernel
 def plan(
     time: Floats,

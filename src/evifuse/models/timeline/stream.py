@@ -14,6 +14,7 @@ from evifuse.models.timeline.stages import Decided, Memory, Stages, Verdicts
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.jit import kernel
 from evifuse.signals.readings import Readings
+from evifuse.signals.schedule import LATEST, overdue
 
 Listener = Callable[[Decided], None]
 
@@ -29,6 +30,7 @@ class Stream:
         self.stages, self.memory = stages, stages.memory(1)
         self.recordings: Recordings = {}
         self.listeners: list[Listener] = []
+        self._blank = self.save(0)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """For each row, the class that stands then."""
@@ -64,18 +66,51 @@ class Stream:
 
     def read(self, X: Any) -> Readings:
         readings = self.stages.columns.read(X, self.recordings)
-        self._make_room(len(self.recordings))
+        self.make_room(len(self.recordings))
         return readings
 
     def feed(self, readings: Readings, arrives: Bools | None = None) -> Iterator[Decided]:
         """Take in rows, and yield the decisions. A row that never `arrives` only lets time pass."""
-        self._make_room(int(readings.recording.max(initial=0)) + 1)
+        self.make_room(int(readings.recording.max(initial=0)) + 1)
         for steps in self.stages.windows(readings, self.memory.windows, arrives):
             if len(steps.features):
                 decided = self.stages.decide(steps, self.memory)
                 for listener in self.listeners:
                     listener(decided)
                 yield decided
+
+    def make_room(self, recordings: int) -> None:
+        """Let the memory hold at least so many recordings."""
+        if (lacking := recordings - (size := len(self.memory.trust))) > 0:
+            more = self.stages.memory(max(lacking, size // 4))
+            pairs = zip(self.memory.arrays, more.arrays, strict=True)
+            self.memory = Memory.of([np.concatenate(pair) for pair in pairs])
+
+    def save(self, recording: int) -> Floats:
+        """One recording's memory, as a flat copy."""
+        return np.concatenate([array[recording].ravel() for array in self.memory.arrays])
+
+    def restore(self, recording: int, saved: Floats) -> None:
+        """Take up what `save` gave under the same model."""
+        if len(saved) != len(self._blank):
+            raise ValueError("the saved memory does not match the model")
+        start = 0
+        for array in self.memory.arrays:
+            own = array[recording : recording + 1]
+            own[:] = saved[start : (start := start + own.size)].reshape(own.shape)
+
+    def forget(self, recording: int) -> None:
+        """Clear a recording's memory, so that its number can serve another."""
+        self.restore(recording, self._blank)
+
+    def reached(self, recording: int) -> float:
+        """A recording's latest time, or minus infinity if it has not begun."""
+        return float(np.fmax(self.memory.windows[0][recording, LATEST], -np.inf))
+
+    def overdue(self, now: float) -> Ints:
+        """The recordings for which a step has ended by `now` with no row and no decision."""
+        windows = self.stages.windows
+        return overdue(self.memory.windows[0], now, windows.step, windows.most_idle)
 
     def _standing(
         self, X: Any, describe: Callable[[Floats, Verdicts], Sequence[NDArray[Any]]]
@@ -91,12 +126,6 @@ class Stream:
             rows.append(decided.schedule.row[at_row])
         index = latest_decisions(recording[1:], rows, len(known))
         return [np.concatenate(parts) for parts in zip(*found, strict=True)], index
-
-    def _make_room(self, recordings: int) -> None:
-        if (lacking := recordings - (size := len(self.memory.trust))) > 0:
-            more = self.stages.memory(max(lacking, size // 4))
-            pairs = zip(self.memory.arrays, more.arrays, strict=True)
-            self.memory = Memory.of([np.concatenate(pair) for pair in pairs])
 
 
 def latest_decisions(recording: Ints, rows: list[Ints], earlier: int) -> Ints:

@@ -1,0 +1,133 @@
+"""Run a timeline model on the rows that a centre has gathered, and word its decisions."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from hashlib import blake2b
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from evifuse.models.inputs import clip_readings
+from evifuse.models.missing_values import without_sentinels
+from evifuse.models.timeline.stages import Decided
+from evifuse.network.messages import Decision
+from evifuse.network.row_decoder import Cells
+from evifuse.network.timeline_entities import (
+    DIGEST,
+    READINGS,
+    SENSOR,
+    STATED,
+    TIME,
+    Entities,
+    note_readings,
+)
+from evifuse.network.timeline_status import StatusBook
+from evifuse.runtime.arrays import Bools, Floats, Ints
+from evifuse.runtime.threads import single_threaded_blas
+from evifuse.signals.readings import Readings
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # Odd, so that no two counts give one id.
+
+
+class Stepper:
+    """Rows are gathered by `put`, and cost little until `take` makes a batch of them."""
+
+    def __init__(self, entities: Entities, statuses: StatusBook, fingerprint: str) -> None:
+        self._entities, self._statuses, self._fingerprint = entities, statuses, fingerprint
+        self._stages = stages = entities.stream.stages
+        names, missing = stages.columns.names, stages.columns.missing
+        self._width = READINGS + len(names)
+        self._missing = {j: missing[name] for j, name in enumerate(names) if name in missing}
+        self._labels = [*stages.classifier.classes_.tolist(), None]
+        self._sensors: Callable[[bytes], tuple[str, ...]] = lru_cache(4096)(
+            lambda chosen: tuple(compress(stages.columns.sensors, chosen))
+        )
+        self.waiting = 0
+        self._heads: list[float] = []
+        self._columns: list[int] = []
+        self._values: list[float] = []
+
+    def put(
+        self, row: int, time: float, sensor: int, stated: float, digest: int, cells: Cells
+    ) -> None:
+        self.waiting += 1
+        self._heads += time, sensor, stated, digest, row, len(cells)
+        self._columns += cells
+        self._values += cells.values()
+
+    def take(self) -> tuple[Ints, Floats]:
+        """The gathered entries, and the entity's row for each."""
+        heads, values = np.array(self._heads).reshape(-1, READINGS + 2), np.array(self._values)
+        rows, counts = heads[:, READINGS:].T.astype(np.int64, order="C")
+        entries = np.full((len(heads), self._width), np.nan)
+        entries[:, :READINGS] = heads[:, :READINGS]
+        readings = entries[:, READINGS:]
+        places = np.arange(len(heads)).repeat(counts), np.array(self._columns, np.int64)
+        readings[places] = np.where(np.isinf(values), values, clip_readings(values))
+        readings[:] = without_sentinels(readings, self._missing)
+        self.waiting, self._heads, self._columns, self._values = 0, [], [], []
+        return rows, entries
+
+    def ticks(self, rows: Ints, now: float) -> Floats:
+        """Entries that only let the time pass."""
+        entries = np.full((len(rows), self._width), np.nan)
+        entries[:, TIME], entries[:, SENSOR] = now, -1
+        return entries
+
+    def run(self, rows: Ints, entries: Floats) -> list[Decision]:
+        notes, decisions = self._entities.notes, []
+        note_readings(notes, rows, entries)
+        timed = np.flatnonzero(~np.isnan(entries[:, STATED]))
+        sensors = entries[timed, SENSOR].astype(np.int64)
+        notes["stated"][rows[timed], sensors] = entries[timed, STATED : DIGEST + 1]
+        readings = Readings(entries[:, TIME].copy(), rows, entries[:, READINGS:].copy())
+        with single_threaded_blas():
+            for decided in self._entities.stream.feed(readings, entries[:, SENSOR] >= 0):
+                self._statuses.follow(decided)
+                decisions += self._worded(decided)
+        return decisions
+
+    def _worded(self, decided: Decided) -> list[Decision]:
+        seen, schedule = self._stages.assessment(decided.verdicts), decided.schedule
+        names = [self._entities.names[row] for row in schedule.recording.tolist()]
+        used = seen.health > 0
+        return list(
+            map(
+                Decision,
+                names,
+                schedule.time.tolist(),
+                [self._labels[k] for k in np.where(seen.decided, seen.choice, -1).tolist()],
+                np.where(seen.decided, seen.confidence.round(6), None).tolist(),  # type: ignore[call-overload]
+                seen.conflict.round(6).tolist(),
+                *(self._lists(mask) for mask in (used, ~used, used & (seen.health < 0.5))),
+                seen.reason.tolist(),
+                self._ids(schedule.recording, schedule.time),
+            )
+        )
+
+    def without_class(self, row: int, now: float, reason: str) -> Decision:
+        """Say that the centre can no longer vouch for an entity."""
+        name, sensors = self._entities.names[row], tuple(self._stages.columns.sensors)
+        digest = blake2b(repr((self._fingerprint, name, now, reason)).encode(), digest_size=8)
+        return Decision(name, now, None, None, 0.0, (), sensors, (), reason, digest.hexdigest())
+
+    def begin(self, row: int, now: float, shared: bool) -> None:
+        """Start a new entity's count of decisions at a number of its own."""
+        notes, grounds = self._entities.notes, (self._fingerprint, self._entities.names[row], now)
+        digest = blake2b(repr(grounds).encode(), digest_size=8).digest()
+        notes["decisions"][row], notes["shared"][row] = int.from_bytes(digest), shared
+
+    def _lists(self, mask: Bools) -> Any:
+        return map(
+            self._sensors, np.ascontiguousarray(mask).view(f"V{mask.shape[1]}")[:, 0].tolist()
+        )
+
+    def _ids(self, rows: Ints, time: Floats) -> list[str]:
+        """From each decision's time and its number in its entity, whatever the batch."""
+        counts, order = self._entities.notes["decisions"], np.argsort(rows, kind="stable")
+        rank, ordered = np.empty(len(rows), np.uint64), rows[order]
+        rank[order] = np.arange(len(rows)) - np.searchsorted(ordered, ordered)
+        numbers = counts[rows] + rank
+        counts[rows] = numbers + np.uint64(1)
+        return (numbers * _GOLDEN ^ time.view(np.uint64)).tobytes().hex(" ", 8).split()
