@@ -58,6 +58,7 @@ for command in (
     fit,
     predict,
     inspect,
+    export,
     combine,
     reproduce,
     record,
