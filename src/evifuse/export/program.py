@@ -38,6 +38,7 @@ _TYPES: dict[str, tuple[Callable[[Any], str], int]] = {
     "double": (literals.double, 8),
     "reading": (literals.double, 4),
     "int": (lambda value: str(int(value)), 4),
+    "int64_t": (lambda value: f"{int(value)}LL", 8),
     "int32_t": (lambda value: str(int(value)), 4),
     "int16_t": (lambda value: str(np.int16(int(value))), 2),
     "uint8_t": (lambda value: str(np.uint8(int(value))), 1),
@@ -54,13 +55,15 @@ class Program:
     prefix : str
         Starts every public name. All else is static, so that two models can be linked.
     gaps : bool
-        With False, the default model's gap model is left out, and a sensor that lacks some of its
-        columns counts as absent.
+        With False, a sensor that lacks some of its columns counts as absent, and all that fills
+        gaps is left out.
 
     Attributes
     ----------
     sizes : dict
         The macros that size the templates' arrays.
+    choices : dict
+        What else the templates vary by, such as the name of a rule.
     precise : bool
         Whether readings must be doubles until their offset has been taken off.
     """
@@ -73,6 +76,7 @@ class Program:
             )
         self.prefix, self.gaps, self.precise = prefix, gaps, False
         self.sizes: dict[str, int] = {}
+        self.choices: dict[str, str] = {}
         self.templates: dict[str, None] = {}
         self._arrays: dict[tuple[str, str], str] = {}
         self._counts = dict.fromkeys(_TYPES, 0)

@@ -6,11 +6,12 @@ import numpy as np
 
 from evifuse.export.program import Program
 from evifuse.export.registry import exports
+from evifuse.models.part import SensorPart
 from evifuse.models.rdsrc.membership import Memberships
 
 
 @exports("rdsrc.memberships")
-def _memberships(program: Program, part: Memberships) -> str:
+def _memberships(program: Program, part: Memberships, sensor: SensorPart) -> str:
     used = part.weights > 0
     origin = program.origin(used * np.median(part.centres, axis=0), part.widths.min(0))
     memberships = program.struct(

@@ -17,6 +17,7 @@ _JOINT = (
 REFUSED = {
     "fusion.trees": _JOINT,
     "fusion.factors": _JOINT,
+    "timeline.movement": _JOINT,
     "fusion.wrapped": "a wrapped estimator cannot be exported; fit without it in `evidence`",
     "dset.to_nearest": (
         "DSET-E with n_neighbors cannot be exported, because it stores the training rows; "

@@ -8,8 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from evifuse.export import rdsrc  # noqa: F401 (It registers its exporters.)
+from evifuse.export import dset, fusion, rdsrc  # noqa: F401 (They register their exporters.)
+from evifuse.export import timeline
 from evifuse.export.footprint import code_bytes, stack_bytes
+from evifuse.export.fusion_sensor import sets_of
 from evifuse.export.program import Program
 from evifuse.export.registry import REFUSED, refusal
 from evifuse.io.atomic import replacing
@@ -17,6 +19,8 @@ from evifuse.io.tables.cells import MISSING_MARKS
 from evifuse.models.base import SensorClassifier
 from evifuse.models.inputs import feature_names
 from evifuse.models.part import SensorPart
+from evifuse.models.timeline.node_part import TimelinePart
+from evifuse.models.timeline.timeline_classifier import TimelineClassifier
 
 _MARK = "/* Written by evifuse export."
 
@@ -75,10 +79,13 @@ def to_c(
     prefix : str
         Starts the names of the files and of all that they make public.
     gaps : bool
-        With False, a sensor of the default model that lacks some of its columns counts as absent,
-        which saves flash and RAM.
+        With False, a sensor that lacks some of its columns counts as absent, which saves memory.
     """
     program = Program(prefix, gaps=gaps)
+    if isinstance(model, TimelineClassifier | TimelinePart):
+        context = _timeline(program, model, sensor)
+        state = timeline.state_bytes(program, context["node"])
+        return Sources.of(program, timeline.TEMPLATES, state, **context)
     return Sources.of(program, ("model.h", "model.c", "main.c"), **stages(program, model, sensor))
 
 
@@ -100,6 +107,22 @@ def stages(program: Program, model: Any, sensor: str | None) -> dict[str, Any]:
         "json": lambda text: json.dumps(str(text), ensure_ascii=False),
         **_spellings(parts, columns, node),
     }
+
+
+def _timeline(program: Program, model: Any, sensor: str | None) -> dict[str, Any]:
+    """The same for a timeline model, whose row-by-row stages take the windows' features."""
+    if isinstance(model, TimelinePart):
+        chosen = _parts(model.part, sensor) and [model]
+    else:
+        names = [part.sensor for part in _parts(model.classifier_, sensor)]
+        chosen = [part for part in TimelinePart.all_of(model) if part.sensor in names]
+    node = sensor is not None or isinstance(model, TimelinePart)
+    inner = stages(program, timeline.over_features(chosen[0]) if node else model.classifier_, None)
+    parts = [own.part for own in chosen]
+    columns = [name for part in parts for name in part.columns]
+    raw = {"parts": parts, "columns": columns, "raw": _source(program, parts, columns)}
+    later = timeline.over_time(program, chosen, None if node else model.stages_)
+    return inner | raw | _spellings(parts, columns, node) | later
 
 
 def _spellings(parts: list[SensorPart], columns: list[str], node: bool) -> dict[str, Any]:
@@ -137,14 +160,20 @@ def _parts(model: Any, sensor: str | None) -> list[SensorPart]:
 def _sensor(program: Program, part: SensorPart, columns: list[str]) -> dict[str, str]:
     """The call that gives this sensor's evidence, and where its readings come from."""
     try:
-        call = program.part(part.evidence)
+        call = program.part(part.evidence, sensor=part)
     except ValueError as error:
         raise ValueError(f"sensor {part.sensor!r}: {error}") from None
     width = len(part.columns)
-    masses = part.evidence.report(np.zeros((1, width)), part.frame)[0].layout.size
-    program.reserve(WIDEST=width, MASSES=masses)
+    program.reserve(WIDEST=width, MASSES=len(sets_of(part)))
+    return {"call": call, "source": _source(program, [part], columns)}
+
+
+def _source(program: Program, parts: list[SensorPart], columns: list[str]) -> str:
+    """Where these sensors' columns lie among the readings, and their sentinels."""
+    names = [name for part in parts for name in part.columns]
     sentinels = [
-        (at, value)
+        (names.index(part.columns[at]), value)
+        for part in parts
         for at, values in part.missing_values.items()
         for value in values
         if not isinstance(value, str)
@@ -152,10 +181,10 @@ def _sensor(program: Program, part: SensorPart, columns: list[str]) -> dict[str,
     program.precise |= any(abs(value) > float(np.finfo(np.float32).max) for _, value in sentinels)
     source = program.struct(
         "source",
-        count=width,
-        positions=[columns.index(name) for name in part.columns],
+        count=len(names),
+        positions=[columns.index(name) for name in names],
         sentinels=len(sentinels),
         sentinel_at=[at for at, _ in sentinels],
         sentinel=[value for _, value in sentinels],
     )
-    return {"call": call, "source": program.pointer("source", source)}
+    return program.pointer("source", source)
