@@ -59,3 +59,9 @@ def test_a_state_that_training_never_showed_is_not_taken_for_a_known_one():
     later = pl.DataFrame({"time": [0.0, 1, 2], "smoke": ["on", "fault", "off"]})
     last = TrailingWindows(step=1).fit(X).transform(later)[:, 0]
     np.testing.assert_array_equal(last, [1, np.nan, 0])
+
+
+def test_one_night_shows_that_darkness_is_no_fault():
+    X = house(0).select("time", "light")
+    windows = TrailingWindows().fit(X[:1_400])
+    assert np.isfinite(windows.transform(X)).all()

@@ -117,7 +117,10 @@ def _stillness(readings: Readings) -> tuple[Floats, tuple[float, float]]:
     if resting.all():
         return rest, (np.inf, np.inf)
     elsewhere = _MARGIN * _usual_longest(repeated[~resting])
-    habitual = np.count_nonzero(repeated[resting] > elsewhere / _MARGIN) > _OWN_FAULTS
+    # One long stay is enough at an end of the scale, such as darkness.
+    at_an_end = ((rest == values.min(0)) | (rest == values.max(0))).all()
+    stays = np.count_nonzero(repeated[resting] > elsewhere / _MARGIN)
+    habitual = stays > (0 if at_an_end else _OWN_FAULTS)
     if habitual or len(firsts) < _LEAST_SEEN:
         return rest, (elsewhere, np.inf)
     return rest, (elsewhere, elsewhere)
