@@ -25,11 +25,24 @@ from evifuse.network import Node
 from evifuse.network.broker import Broker
 from evifuse.network.connection import WINDOW, Connection
 
-EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
-sys.path.append(str(EXAMPLES))
-from live_demo import EVIFUSE, start, start_broker  # noqa: E402
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+from network.mosquitto import EXAMPLES, Network
 
+EVIFUSE = [sys.executable, "-m", "evifuse"]
 ROWS, ENTITIES, ROUNDS, PACE, PACED_SECONDS = 10_000, 1_000, 3, 1_000, 10
+
+
+def start(stack, command, **streams):
+    process = stack.enter_context(subprocess.Popen(list(map(str, command)), **streams))
+    stack.callback(process.terminate)
+    return process
+
+
+def start_broker(stack, folder):
+    """Mosquitto with the shipped configuration, on a free port, which is returned."""
+    stack.callback((network := Network(folder)).close)
+    network.start_broker()
+    return network.port
 
 
 def evidence(model, X, prefix, rows, entities):

@@ -41,7 +41,7 @@ def test_it_survives_a_kill_and_takes_up_a_new_file(network, room_model, model, 
     centre.says("has taken over")
     client.send([("attic/co2", 790)])
     found = client.decisions(1, lambda d: "attic/co2" in d["sensors"])["default"]
-    assert DOOR in found["sensors"] and found["missing"] == [DESK]
+    assert (len(found["sensors"]), found["missing"]) == (3, [DESK])
 
     save(model, path)
     centre.says("has taken over", 2)

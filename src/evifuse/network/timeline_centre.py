@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable
+from functools import partial
+from itertools import compress
 from math import inf, isfinite, nan
 from typing import Any
 from zlib import crc32
@@ -14,6 +16,7 @@ from evifuse.models.timeline.timeline_classifier import TimelineClassifier
 from evifuse.network.backlog import Backlog
 from evifuse.network.mapping import EVERY_ENTITY, Route, TopicMap
 from evifuse.network.messages import Decision, Message, RefusalError, identify, parse, seconds
+from evifuse.network.node_rounds import NodeRounds, Reports
 from evifuse.network.numbering import Numbering
 from evifuse.network.protocol import LeapCheck, StatusChange, unsure_share
 from evifuse.network.row_decoder import Cells, RowDecoder
@@ -24,6 +27,7 @@ from evifuse.network.timeline_stepper import Stepper
 from evifuse.runtime.arrays import Floats, Ints
 
 _ENTITY_BYTES = 1 << 30
+_LAST_TIME = 1e12  # Seconds. The kernels count steps in whole numbers.
 _BATCH_CELLS = 1 << 20
 _MOST_LEAVING = 256  # Forgotten entities whose rows wait for the batch that holds their messages.
 
@@ -32,7 +36,7 @@ class TimelineCentre:
     """Gives the decisions that `predict` would for the same rows. It is a `Centre`.
 
     Messages are decoded as they come, and `decisions` runs the model on them as a batch. How often
-    it is called changes no result. The model knows each sensor's pace, so of the `settings` only
+    it is called changes no entity's results. The model knows each sensor's pace, so of the `settings` only
     the topics, `max_skew` and the limits apply.
     """
 
@@ -52,6 +56,7 @@ class TimelineCentre:
         self._entities = entities = Entities(model.stream())
         self._statuses, self._backlog = StatusBook(entities), Backlog(entities)
         self._stepper = Stepper(entities, self._statuses, self.fingerprint)
+        self._nodes = NodeRounds(model.stages_, self.fingerprint, settings.deadline, self._gather)
         self.max_entities = min(settings.max_entities, _ENTITY_BYTES // entities.entity_bytes + 1)
         self.accepted: Counter[str] = Counter()
         self.refused: Counter[str] = Counter()
@@ -66,6 +71,8 @@ class TimelineCentre:
         # What the batch that is being gathered will add to the entities' rows.
         self._latest: dict[int, float] = {}
         self._stated: dict[tuple[int, int], tuple[float, float]] = {}
+        self._standing: list[Reports | None] = []
+        self._reported: dict[tuple[int, int], tuple[float, float]] = {}  # As `_stated`, of nodes.
         model.predict(columns.blank_row())  # The first message should not wait for the kernels.
 
     @property
@@ -143,10 +150,13 @@ class TimelineCentre:
             self._made += [self._stepper.without_class(row, now, reason) for row in rows]
 
     def finish(self) -> None:
-        """Nothing waits for a deadline, so the end of the input calls for no decision."""
+        """At the end of the input, stop waiting for any node."""
+        self._nodes.close(inf)
 
     def decisions(self) -> list[Decision]:
         """The decisions that have fallen due since the last call, in order."""
+        if self._deaf_since is None:
+            self._nodes.close(self._now)
         self._step()
         if self._deaf_since is None and self._now > -inf:
             self._tick(self._now)
@@ -214,6 +224,9 @@ class TimelineCentre:
         if message.sensor not in self._positions:
             known = ", ".join(self._positions)
             raise RefusalError("unknown sensor", f"{message.sensor!r}; the model has {known}")
+        if message.says is not None:
+            self._nodes.check(self._positions[message.sensor], message)
+            return {}
         return self._decoder.message(message.sensor, message)
 
     def _take(
@@ -222,17 +235,27 @@ class TimelineCentre:
         cells = self._cells(message)
         name, sensor = message.entity if message.entity is not None else "", str(message.sensor)
         stated = None if message.time is None else seconds(message.time)
+        if not abs(stated or 0) + abs(now or 0) < _LAST_TIME:
+            raise RefusalError("malformed", "its time is no date")
         if message.seq is not None:
             time = stated if stated is not None else now or 0.0
             self.numbering.see((sensor, message.node or ""), message.seq, time)
         if stated is None:
             if now is None:
                 raise RefusalError("malformed", "it has no time, and when it arrived is not known")
-            self._place(name, (sensor,), cells, now, repeated, since)
+            if message.says is None:
+                self._place(name, (sensor,), cells, now, repeated, since)
+                return
+            if repeated or since is not None:
+                raise RefusalError("expired", "it was queued or sent again, and has no time")
+            self.advance(now)
+            self.accepted[sensor] += 1
+            self._nodes.add(self._row(name, now, True), self._positions[sensor], message, now, nan)
             return
         s, time, row = self._positions[sensor], stated, self._entities.rows.get(str(name))
         if row is not None:
             last = self._stated.get((row, s)) or tuple(self._entities.notes["stated"][row, s])
+            last = last if message.says is None else self._reported.get((row, s), (-inf, 0))
             if (stated, digest) == last:
                 raise RefusalError("duplicate", "the sensor has already reported for this time")
             if now is not None and stated < last[0]:
@@ -242,9 +265,13 @@ class TimelineCentre:
             if since is None and not repeated:
                 self.advance(now)
         row = self._row(name, time, now is not None)
-        self._stated[row, s] = stated, digest
         self.accepted[sensor] += 1
-        self._put(row, time, s, cells, stated, digest)
+        if message.says is None:
+            self._stated[row, s] = stated, digest
+            self._put(row, time, s, cells, stated, digest)
+        else:
+            self._reported[row, s] = stated, digest
+            self._nodes.add(row, s, message, time, stated)
 
     def _arrival(
         self, row: int | None, s: int, stated: float, now: float, since: float | None
@@ -316,6 +343,9 @@ class TimelineCentre:
 
     def _forget(self) -> None:
         key, row = self._entities.rows.popitem(last=False)
+        self._nodes.forget(row)
+        for s in self._positions.values():
+            self._reported.pop((row, s), None)
         self._leaving.append(row)
         self.forgotten += 1
         if self.changed is not None:
@@ -326,7 +356,14 @@ class TimelineCentre:
     def _put(
         self, row: int, time: float, s: int, cells: Cells, stated: float = nan, digest: int = 0
     ) -> None:
+        self._nodes.drop(row, s)
+        self._gather(row, time, s, cells, stated, digest)
+
+    def _gather(
+        self, row: int, time: float, s: int, cells: Cells, stated: float = nan, digest: int = 0
+    ) -> None:
         self._latest[row] = time
+        self._standing.append(self._nodes.standing.get(row))
         self._stepper.put(row, time, s, stated, digest, cells)
         if self._stepper.waiting >= self._batch:
             self._step()
@@ -335,8 +372,8 @@ class TimelineCentre:
         """Run the model on the gathered rows, and then clear those of forgotten entities."""
         entities, stepper = self._entities, self._stepper
         if stepper.waiting:
-            self._run(*stepper.take())
-            self._latest, self._stated = {}, {}
+            self._run(*stepper.take(), self._standing)
+            self._latest, self._stated, self._standing = {}, {}, []
         for row in self._leaving:
             if entities.notes["shared"][row]:  # Its silence would now go unnoticed.
                 now = max(self._now, entities.stream.reached(row))
@@ -352,13 +389,17 @@ class TimelineCentre:
         self._next_tick = (now // step + 1) * step
         rows = entities.stream.overdue(now)
         if len(rows := rows[entities.notes["shared"][rows] > 0]):
-            self._run(rows, self._stepper.ticks(rows, now))
+            standing = list(map(self._nodes.standing.get, rows.tolist()))
+            self._run(rows, self._stepper.ticks(rows, now), standing)
         self._statuses.review(now)
         self._mark(())
 
-    def _run(self, rows: Ints, entries: Floats) -> None:
-        self._made += self._stepper.run(rows, entries)
+    def _run(self, rows: Ints, entries: Floats, standing: list[Reports | None]) -> None:
+        nodes = partial(self._nodes.told, standing) if any(standing) else None
+        self._made += self._stepper.run(rows, entries, nodes)
         if self.changed is not None:
+            for row in set(compress(rows.tolist(), standing)):  # An entry cannot hold a report.
+                self._entities.save_whole(row)
             self._entities.log(rows, entries)
         self._mark(set(rows.tolist()))
 

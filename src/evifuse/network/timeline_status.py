@@ -36,7 +36,7 @@ class StatusBook:
         return [
             self._change(row, s)
             for row in self._entities.rows.values()
-            for s in np.flatnonzero(self._entities.notes["told"][row, :, 0] >= 0)
+            for s in np.flatnonzero(self._entities.notes["told"][row, :, 0] >= 0).tolist()
         ]
 
     def follow(self, decided: Decided) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from evifuse.models.inputs import clip_readings
 from evifuse.models.missing_values import without_sentinels
 from evifuse.models.timeline.stages import Decided
+from evifuse.models.timeline.told import Told
 from evifuse.network.messages import Decision
 from evifuse.network.row_decoder import Cells
 from evifuse.network.timeline_entities import (
@@ -26,6 +27,7 @@ from evifuse.network.timeline_status import StatusBook
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.threads import single_threaded_blas
 from evifuse.signals.readings import Readings
+from evifuse.signals.schedule import Schedule
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # Odd, so that no two counts give one id.
 
@@ -75,7 +77,9 @@ class Stepper:
         entries[:, TIME], entries[:, SENSOR] = now, -1
         return entries
 
-    def run(self, rows: Ints, entries: Floats) -> list[Decision]:
+    def run(
+        self, rows: Ints, entries: Floats, nodes: Callable[[Schedule], list[Told]] | None = None
+    ) -> list[Decision]:
         notes, decisions = self._entities.notes, []
         note_readings(notes, rows, entries)
         timed = np.flatnonzero(~np.isnan(entries[:, STATED]))
@@ -83,7 +87,7 @@ class Stepper:
         notes["stated"][rows[timed], sensors] = entries[timed, STATED : DIGEST + 1]
         readings = Readings(entries[:, TIME].copy(), rows, entries[:, READINGS:].copy())
         with single_threaded_blas():
-            for decided in self._entities.stream.feed(readings, entries[:, SENSOR] >= 0):
+            for decided in self._entities.stream.feed(readings, entries[:, SENSOR] >= 0, nodes):
                 self._statuses.follow(decided)
                 decisions += self._worded(decided)
         return decisions
@@ -130,4 +134,5 @@ class Stepper:
         rank[order] = np.arange(len(rows)) - np.searchsorted(ordered, ordered)
         numbers = counts[rows] + rank
         counts[rows] = numbers + np.uint64(1)
-        return (numbers * _GOLDEN ^ time.view(np.uint64)).tobytes().hex(" ", 8).split()
+        mixed: bytes = (numbers * _GOLDEN ^ time.view(np.uint64)).tobytes()
+        return mixed.hex(" ", 8).split()

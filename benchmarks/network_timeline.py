@@ -1,0 +1,157 @@
+"""A timeline model's centre on raw device messages: replay, memory, live rate and latency.
+
+    python benchmarks/network_timeline.py [replay] [memory] [live]
+
+The devices are slow, so each message calls for a decision, which is the dearest case. The live
+figures are taken as in `network_live.py`. Needs Linux.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from network_live import EVIFUSE, bare_rate, enqueue, start, start_broker, subscriber
+
+from evifuse import load, save
+from evifuse.network import Settings, centre_for
+from evifuse.network.journal import Journal
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+from network.devices import CO2, DESK, DOOR, PLUG, as_log, fitted, room
+
+MINUTES_A_MONTH, ENTITIES, QUEUED, PACE, PACED_SECONDS = 30 * 24 * 60, 10_000, 40_000, 500, 10
+
+
+def topics(prefix):
+    names = {DESK: "desk", PLUG: "plug", CO2: "co2", DOOR: "door"}
+    return {sensor: f"{prefix}/evidence-of/+/{name}" for sensor, name in names.items()}
+
+
+def flags(prefix):
+    return [f"--map={sensor}={topic}" for sensor, topic in topics(prefix).items()]
+
+
+def in_rooms(lines, rooms, prefix="home"):
+    mapped = topics(prefix)
+    for line in lines:
+        for name in range(rooms if line["topic"] in mapped else 0):
+            yield line | {"topic": mapped[line["topic"]].replace("+", str(name))}
+
+
+def resident():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+
+def cpu_seconds(pid):
+    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+
+def replay(folder):
+    """Whole runs from file to file, start-up included."""
+    lines = list(in_rooms(room(5_400, seed=1), 100))
+    (folder / "log").write_bytes(as_log(lines))
+    command = [*EVIFUSE, "replay", folder / "model", folder / "log", "-o", folder / "out"]
+    began, before = time.perf_counter(), os.times()
+    subprocess.run([*command, *flags("home")], check=True, capture_output=True)
+    wall, cpu = time.perf_counter() - began, sum(os.times()[2:4]) - sum(before[2:4])
+    decisions = (folder / "out").read_bytes().count(b"\n")
+    print(
+        f"Replay of {len(lines):,} messages to {decisions:,} decisions: "
+        f"{len(lines) / wall:,.0f}/s, {len(lines) / cpu:,.0f}/CPU s"
+    )
+
+
+def memory(folder):
+    """A centre with its journal, in this process."""
+
+    def sizes(lines, rooms, path):
+        centre = centre_for(load(folder / "model"), Settings(topics=topics("home")))
+        journal, found = Journal(path, centre, 0), [resident()]
+        for number, line in enumerate(in_rooms(lines, rooms), 1):
+            centre.hear(line["topic"], line["payload"], line["time"])
+            if number % 1000 == 0:
+                journal.delivered(number for number, _ in journal.commit(centre.decisions()))
+                centre.statuses()
+                found.append(resident())
+        each = centre.model.stream().save(0).nbytes
+        journal.close()
+        return found, each, path.stat().st_size / 2**20
+
+    found, each, stored = sizes(room(6), ENTITIES, folder / "many")
+    print(
+        f"{ENTITIES:,} entities: {found[-1] - found[0]:.0f} MiB more, of which their windows are "
+        f"{ENTITIES * each / 2**20:.0f} MiB; the journal has {stored:.0f} MiB"
+    )
+    found, _, stored = sizes(room(MINUTES_A_MONTH), 2, folder / "month")
+    print(
+        f"A month of 2 rooms: {found[len(found) // 30]:.0f} MiB after a day, {found[-1]:.0f} MiB "
+        f"at the end; the journal has {stored:.1f} MiB"
+    )
+
+
+def live(folder):
+    def messages(prefix, lines, rooms):
+        return [
+            (x["topic"], json.dumps(x["payload"]).encode()) for x in in_rooms(lines, rooms, prefix)
+        ]
+
+    def serve(stack, prefix, stdout=subprocess.DEVNULL):
+        options = ["--broker", f"127.0.0.1:{port}", "--prefix", prefix, *flags(prefix)]
+        command = [*EVIFUSE, "serve", folder / "model", *options]
+        centre = start(stack, command, stdout=stdout, stderr=subprocess.PIPE)
+        if stdout != subprocess.PIPE:
+            next(line for line in centre.stderr if line.startswith(b"Connected"))
+        return centre
+
+    with ExitStack() as whole:
+        port, sent, heard = start_broker(whole, folder), [], []
+        with ExitStack() as stack:
+            serve(stack, "paced")
+            client = subscriber(port, "paced", "paced/decisions/#")
+            client.on_message = lambda _, __, m: heard.append((time.time(), m.payload))
+            began = time.time()
+            for n, message in enumerate(messages("paced", room(30), 100)[: PACE * PACED_SECONDS]):
+                while (wait := began + n / PACE - time.time()) > 0:
+                    client.loop(wait)
+                sent.append(time.time())
+                client.publish(*message, 1)
+            while len(heard) < len(sent) and time.time() < began + PACED_SECONDS + 30:
+                client.loop(0.01)
+            client.disconnect()
+        if len(heard) != len(sent):
+            sys.exit(f"{len(sent):,} messages led to {len(heard):,} decisions.")
+        p50, p99 = np.percentile(1000 * (np.array([at for at, _ in heard]) - sent), [50, 99])
+        print(f"At {PACE:,} messages a second: median {p50:.1f} ms, p99 {p99:.1f} ms")
+
+        queue = messages("queue", room(QUEUED // 150), 100)[:QUEUED]
+        bare = bare_rate(port, "bare", [(f"bare/evidence/{t}", payload) for t, payload in queue])
+        with ExitStack() as stack:
+            serve(stack, "queue")
+        enqueue(port, queue)
+        with ExitStack() as stack:
+            centre = serve(stack, "queue", subprocess.PIPE)
+            first = decided = centre.stdout.read1(1 << 24).count(b"\n")
+            began, before = time.perf_counter(), cpu_seconds(centre.pid)
+            while decided < len(queue) and (chunk := centre.stdout.read1(1 << 24)):
+                decided += chunk.count(b"\n")
+            rate = (decided - first) / (time.perf_counter() - began)
+            cpu_rate = (decided - first) / (cpu_seconds(centre.pid) - before)
+        print(
+            f"Messages a second: serve {rate:,.0f} ({cpu_rate:,.0f}/CPU s), bare paho {bare:,.0f}, "
+            f"{rate / bare:.2f}x"
+        )
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as name:
+        save(fitted(Path(name), room(2_400)), Path(name) / "model")
+        for part in (replay, memory, live):
+            if part.__name__ in sys.argv or len(sys.argv) == 1:
+                part(Path(name))
