@@ -13,7 +13,7 @@ from evifuse.signals.windows import Windows
 # The symptoms, which follow those that the windows find. To be turned is no fault.
 NOISY, OFF_SCALE, DRIFTING, TURNED = range(3, 7)
 # A feature's limits test a level, the roughness, the spread, or the way that a vector points.
-_LEVEL, _ROUGH, _QUIET, _WAY = range(4)
+_LEVEL, ROUGH, _QUIET, _WAY = range(4)
 _TAIL = 0.002  # So much of training may itself have been faulty.
 _LEVEL_MARGIN = 0.25  # Of the range of a channel's means.
 _ROUGH_MARGIN, _QUIET_MARGIN = 1.3, 0.4  # Factors on the most roughness and the least spread.
@@ -101,7 +101,7 @@ class Limits:
         return cls(
             chosen,
             sensor,
-            np.select([way, level, rough], [_WAY, _LEVEL, _ROUGH], _QUIET),
+            np.select([way, level, rough], [_WAY, _LEVEL, ROUGH], _QUIET),
             np.select([level, rough], [least - margin, 0], _QUIET_MARGIN * least),
             np.select([level, rough], [most + margin, _ROUGH_MARGIN * most], np.inf),
             Movement.fit(windows, features) if across else None,

@@ -33,10 +33,24 @@ static double reading_in(const char *text, int j)
             if (words[i].column == j &&
                 (exact ? !strcmp(text, words[i].word) : same_folded(text, words[i].word)))
                 return words[i].value;
-    if (cells[j].states) return is_mark(text) ? (double)NAN : -1.0;
+    if (cells[j].states) return is_mark(text, 0) ? (double)NAN : -1.0;
     return number_in(text, cells[j].unit, {{ p }}_columns[j]);
 }
 
+{% if not node %}
+static void print_decision(const {{ p }}_decision *decision)
+{
+    if (decision->label < 0) putchar(',');
+    else {
+        print_cell({{ p }}_classes[decision->label]);
+        printf(",%.6g", (double)decision->confidence);
+    }
+    for (int s = 0; s < {{ P }}_SENSORS; s++) printf(",%.6g", (double)decision->health[s]);
+    putchar('\n');
+}
+
+{% endif %}
+{% block print_row %}
 {% if node %}
 static void print_row(const {{ p }}_reading *readings, int entity_at, int time_at)
 {
@@ -59,15 +73,10 @@ static void print_row(const {{ p }}_reading *readings)
 {
     {{ p }}_decision decision;
     {{ p }}_decide(readings, &decision);
-    if (decision.label < 0) putchar(',');
-    else {
-        print_cell({{ p }}_classes[decision.label]);
-        printf(",%.6g", (double)decision.confidence);
-    }
-    for (int s = 0; s < {{ P }}_SENSORS; s++) printf(",%.6g", (double)decision.health[s]);
-    putchar('\n');
+    print_decision(&decision);
 }
 {% endif %}
+{% endblock %}
 
 int main(void)
 {
@@ -78,10 +87,13 @@ int main(void)
         if ((at[j] = position({{ p }}_columns[j])) < 0) at[j] = position(cells[j].alias);
         if (at[j] < 0) fail("the header lacks a column", {{ p }}_columns[j]);
     }
-{% if node %}
-    int width = cell_count, entity_at = position("entity"), time_at = position("time");
-{% else %}
     int width = cell_count;
+{% block keys %}
+{% if node %}
+    int entity_at = position("entity"), time_at = position("time");
+{% endif %}
+{% endblock %}
+{% if not node %}
     printf("label,confidence");
 {% for part in parts %}
     putchar(','), print_cell({{ (part.sensor ~ ".health") | string }});
@@ -91,7 +103,7 @@ int main(void)
     while (next_row(width)) {
         for (int j = 0; j < {{ P }}_COLUMNS; j++)
             readings[j] = ({{ p }}_reading)reading_in(cell(at[j]), j);
-        print_row(readings{{ ", entity_at, time_at" if node else "" }});
+        print_row(readings{{ ", entity_at, time_at" if node or windows is defined else "" }});
     }
     return fflush(stdout) != 0;
 }

@@ -34,8 +34,9 @@ const char *const {{ p }}_{{ all }}[{{ P }}_{{ all | upper }}] = {
 };
 {% endfor %}
 
+{% block api %}
 #include "stages.c"
 {% if node %}
 #include "message.c"
 {% endif %}
-{% block more %}{% endblock %}
+{% endblock %}

@@ -45,8 +45,11 @@ enum {
 #define {{ P }}_MASSES {{ program.sizes.MASSES }}
 #define {{ P }}_NO_TIME (-0x7fffffffffffffffLL)
 /* Enough for any message, but for its entity and node, which take their lengths as JSON. */
-#define {{ P }}_MESSAGE_SIZE {{ 128 + 11 * program.sizes.MASSES + json(parts[0].sensor).encode() | length }}
+#define {{ P }}_MESSAGE_SIZE {{ 208 + 11 * program.sizes.MASSES + json(parts[0].sensor).encode() | length }}
 
+{% endif %}
+{% block api %}
+{% if node %}
 typedef struct {
     float health; /* From 0, which is absent, to 1. */
     float masses[{{ P }}_MASSES];
@@ -74,7 +77,7 @@ typedef struct {
 /* What the model makes of a reading of each column. */
 void {{ p }}_decide(const {{ p }}_reading *readings, {{ p }}_decision *decision);
 {% endif %}
-{% block more %}{% endblock %}
+{% endblock %}
 
 #ifdef __cplusplus
 }

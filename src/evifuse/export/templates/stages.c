@@ -1,15 +1,4 @@
-/* One sensor's masses, and its own health. */
-static float observe(int sensor, const reading *readings, float *masses)
-{
-    reading x[WIDEST];
-    switch (sensor) {
-{% for sensor in sensors %}
-    {{ "default" if loop.last else "case %d" % loop.index0 }}:
-        gather({{ sensor.source }}, readings, x);
-        return {{ sensor.call }};
-{% endfor %}
-    }
-}
+#include "observe.c"
 
 {% if node %}
 void {{ p }}_sense(const {{ p }}_reading *readings, {{ p }}_report *report)

@@ -21,7 +21,7 @@ from evifuse.signals.schedule import Schedule
 from evifuse.signals.summaries import FROZEN, SILENT
 from evifuse.signals.windows import Snapshots, Windows
 
-_USABLE = 0.01  # With no sensor healthier than this, a decision says nothing to the filter.
+USABLE = 0.01  # With no sensor healthier than this, a decision says nothing to the filter.
 
 
 class Verdicts(NamedTuple):
@@ -128,7 +128,7 @@ class Stages:
             for whole, part in zip(verdicts, again, strict=True):
                 whole[rows] = part
         speaks = np.asarray(verdicts.health.any(1))
-        evidence = self.filter.evidence(verdicts.proba, verdicts.health.max(1) > _USABLE)
+        evidence = self.filter.evidence(verdicts.proba, verdicts.health.max(1) > USABLE)
         verdicts.proba[:] = self.filter(schedule, evidence, memory.filter)
         verdicts.health[(standing.distrusted | (steps.fault == FROZEN)) & speaks[:, None]] = BROKEN
         last = len(features) - 1 - np.unique(schedule.recording[::-1], return_index=True)[1]
