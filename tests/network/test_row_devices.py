@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from network.conftest import SENSORS
 
-from evifuse import FusionClassifier
+from evifuse import FusionClassifier, save
 from evifuse.cli.centre_options import CentreOptions
 from evifuse.network import FusionCentre, Settings
 
@@ -115,3 +115,16 @@ def test_a_sensor_never_heard_is_silent_only_once_it_is_overdue(site):
         site.send("radar", now)
         site.at(now + 1)
         assert [change[1:3] for change in site.centre.statuses()] == expected
+
+
+def test_serve_hears_mapped_devices_and_their_last_wills(network, room):
+    save(room, network.folder / "room")
+    network.start_broker()
+    maps = [f"--map={sensor}={topic}" for sensor, topic in TOPICS.items()]
+    network.serve("room", *maps, "--max-age", "lux=600")
+    client = network.client()
+    air = {"co2": 6, "SHT": {"heat": 6}, "door": "ON", "linkquality": 80}
+    client.send([("z/hall/air", air), ("e/hall/lux/state", b"6.0")])
+    assert client.decisions(1, lambda d: not d["missing"])["hall"]["label"] == "van"
+    client.send([("e/hall/status", b"offline")])
+    assert client.decisions(1, lambda d: d["missing"] == ["lux"])["hall"]["label"] == "van"

@@ -101,14 +101,15 @@ def test_decisions_go_on_where_status_may_not_be_published(network, saved, setti
     assert centre.stop() == 0
 
 
-def test_the_need_to_refit_outlasts_a_restart(network, saved):
+def test_the_need_to_refit_outlasts_a_restart(network, saved, model):
     def needed():
         return json.loads(network.retained(topic := f"{PRESENCE}/refit").get(topic, "{}"))
 
     network.start_broker()
     centre, client = network.serve("model", "--max-age", 1000), network.client()
     assert wait_for(needed, "the signal")["refit"] is False
-    between = dict.fromkeys(SENSORS, (1.5, 1.5))
+    line = np.linspace([0] * 6, [3] * 6)
+    between = dict.fromkeys(SENSORS, line[model.assess(line).confidence.argmin(), :2].tolist())
     client.send([m for k in range(400) for m in evidence(str(k), **between)])
     centre.says("needs refitting")
     client.decisions(400)
