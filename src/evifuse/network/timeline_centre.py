@@ -36,8 +36,8 @@ class TimelineCentre:
     """Gives the decisions that `predict` would for the same rows. It is a `Centre`.
 
     Messages are decoded as they come, and `decisions` runs the model on them as a batch. How often
-    it is called changes no entity's results. The model knows each sensor's pace, so of the `settings` only
-    the topics, `max_skew` and the limits apply.
+    it is called changes no entity's results. The model knows each sensor's pace, so of the
+    `settings` only the topics, `max_skew` and the limits apply.
     """
 
     def __init__(self, model: TimelineClassifier, settings: Settings | None = None) -> None:
