@@ -4,19 +4,19 @@ import math
 import re
 from functools import cache
 
-_BYTES_PER_TOKEN = 1.0
 _FRAME = 72  # Saved registers and spilled scalars.
 _LIBRARY_STACK = 96
 # The library's code behind each of these words, in newlib.
-_LIBRARY = {"expf": 650, "logf": 600, "expm1f": 650, "sinf": 3500, "int64_t": 850, "fmaxf": 200}
+_LIBRARY = {"expf": 650, "logf": 600, "expm1f": 650, "sinf": 3500, "int64_t": 850, "tanhf": 900}
 _DOUBLES = 1400
 
 
 def code_bytes(source: str, precise: bool) -> int:
+    """A token of this C compiles to about a byte."""
     text = "".join(_functions(source).values())
     library = sum(size for name, size in _LIBRARY.items() if name in text)
     doubles = _DOUBLES * (precise or "double" in text)
-    return round(_BYTES_PER_TOKEN * len(re.findall(r"\w+|\S", text))) + library + doubles
+    return len(re.findall(r"\w+|\S", text)) + library + doubles
 
 
 def stack_bytes(source: str, sizes: dict[str, int], precise: bool) -> int:
@@ -39,7 +39,9 @@ def stack_bytes(source: str, sizes: dict[str, int], precise: bool) -> int:
         called = set(re.findall(r"(\w+)\(", body.partition("{")[2])) & functions.keys()
         return _FRAME + own + max(map(deepest, called), default=_LIBRARY_STACK)
 
-    return max(map(deepest, functions))
+    chain = max(map(deepest, functions))
+    # Inlining keeps some arrays of one branch alive during another.
+    return chain + min(chain // 4, 1024)
 
 
 def _functions(source: str) -> dict[str, str]:

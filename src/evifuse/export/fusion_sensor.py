@@ -145,6 +145,8 @@ def _extremes(program: Program, part: Extremes, origin: Floats, logits: Floats) 
         part,
         lines=matrix(program, (part.centres - part.origin) * part.scale),
         logits=matrix(program, logits, exact=True),
+        # A reach is often a reading from training, which rounding must not put beyond itself.
+        reach=part.reach * (1 + 1e-5) + 1e-4,
         **(members if len(part.centres) else dict.fromkeys(members)),
     )
 

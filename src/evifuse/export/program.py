@@ -45,6 +45,7 @@ _TYPES: dict[str, tuple[Callable[[Any], str], int]] = {
 }
 # Rounding a reading this many spreads from zero moves it by up to 0.00006 of a spread.
 _MOST_OFFSET = 1000
+MOST_NUMBERS = 2_000_000
 
 
 class Program:
@@ -88,6 +89,11 @@ class Program:
 
     def origin(self, usual: Floats, spread: Floats) -> Floats:
         """What to subtract from each column, so that single precision holds the rest."""
+        if (spread < 1e-30).any():
+            raise ValueError(
+                f"a column varies by {spread.min():g}, which is too little for single precision; "
+                "fit on readings in a smaller unit"
+            )
         far = abs(usual) > _MOST_OFFSET * spread
         self.precise |= bool(far.any())
         with np.errstate(over="ignore"):
@@ -120,9 +126,16 @@ class Program:
         """The name of a constant array of these values, row by row. Equal arrays are shared."""
         if values is None or not len(flat := np.ravel(np.array(values, object))):
             return "NULL"
+        if len(flat) + sum(self._counts.values()) > MOST_NUMBERS:
+            raise ValueError(
+                f"export takes up to {MOST_NUMBERS:,} numbers, and this model has more; "
+                "export each node with --sensor, or fit on fewer columns"
+            )
         before = self._counts.copy()
-        items = ", ".join(self._value(ctype, value) for value in flat)
-        key = ctype, textwrap.fill(items, 96, break_on_hyphens=False) if ctype in _TYPES else items
+        items = [self._value(ctype, value) for value in flat]
+        across = max(96 // (max(map(len, items)) + 2), 1)
+        lines = (", ".join(items[at : at + across]) for at in range(0, len(items), across))
+        key = ctype, ",\n".join(lines)
         if key in self._arrays:
             self._counts = before
         return self._arrays.setdefault(key, f"{name}_{len(self._arrays)}")

@@ -13,7 +13,9 @@ from evifuse.models.rdsrc.membership import Memberships
 @exports("rdsrc.memberships")
 def _memberships(program: Program, part: Memberships, sensor: SensorPart) -> str:
     used = part.weights > 0
-    origin = program.origin(used * np.median(part.centres, axis=0), part.widths.min(0))
+    origin = program.origin(
+        used * np.median(part.centres, axis=0), np.where(used, part.widths.min(0), 1)
+    )
     memberships = program.struct(
         "memberships",
         part,

@@ -10,6 +10,7 @@ Function = TypeVar("Function", bound=Exporter)
 
 EXPORTERS: dict[str, Exporter] = {}
 
+_REFIT = "fit the default model with --decision-level, RDSRC or DSET-E"
 _JOINT = (
     "a joint model cannot be exported, because its members need every sensor's readings; "
     "fit with --decision-level (joint=False)"
@@ -23,10 +24,12 @@ REFUSED = {
         "DSET-E with n_neighbors cannot be exported, because it stores the training rows; "
         "fit it without n_neighbors"
     ),
+    "elm": f"ELMClassifier cannot be exported alone; {_REFIT}",
+    "selector": f"APDISelector cannot be exported, because it is no classifier; {_REFIT}",
+    "windows": "TrailingWindows cannot be exported alone; fit a timeline model",
     **dict.fromkeys(
         ["eknn", "eknn.evidence"],
-        "the evidential k-NN cannot be exported, because it stores the training rows; "
-        "fit the default model with --decision-level, RDSRC or DSET-E",
+        "the evidential k-NN cannot be exported, because it stores the training rows; " + _REFIT,
     ),
 }
 
@@ -39,6 +42,15 @@ NOT_NEEDED = {
     "dset.sensor_statistics",
     "fusion.thresholds",
     "fusion.record",
+}
+# These only hold other parts, or numbers that their holder's exporter writes.
+HOLDERS = {
+    "sensor_part",
+    "timeline",
+    "timeline.stages",
+    "timeline.columns",
+    "timeline.sensor_part",
+    "timeline.habits",
 }
 
 
@@ -68,7 +80,4 @@ def exporter_of(part: Any) -> Exporter:
 
 
 def refusal(part: Any) -> str:
-    return REFUSED.get(tag_of(part) or "") or (
-        f"{type(part).__name__} cannot be exported; fit the default model with --decision-level, "
-        "RDSRC or DSET-E"
-    )
+    return REFUSED.get(tag_of(part) or "", f"{type(part).__name__} cannot be exported; {_REFIT}")

@@ -8,20 +8,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from evifuse.export import dset, fusion, rdsrc  # noqa: F401 (They register their exporters.)
-from evifuse.export import timeline
+from evifuse.export import dset, fusion, rdsrc, timeline  # noqa: F401 (They register exporters.)
 from evifuse.export.footprint import code_bytes, stack_bytes
 from evifuse.export.fusion_sensor import sets_of
 from evifuse.export.program import Program
 from evifuse.export.registry import REFUSED, refusal
 from evifuse.io.atomic import replacing
-from evifuse.io.tables.cells import MISSING_MARKS
+from evifuse.io.tables.cells import MISSING_MARKS, MISSING_STATES
 from evifuse.models.base import SensorClassifier
 from evifuse.models.inputs import feature_names
 from evifuse.models.part import SensorPart
 from evifuse.models.timeline.node_part import TimelinePart
 from evifuse.models.timeline.timeline_classifier import TimelineClassifier
 
+MOST_COLUMNS = 4096
 _MARK = "/* Written by evifuse export."
 
 
@@ -93,8 +93,10 @@ def stages(program: Program, model: Any, sensor: str | None) -> dict[str, Any]:
     """Add a row-by-row model, or one sensor of it, and return what `model.c` is rendered with."""
     parts = _parts(model, sensor)
     node = sensor is not None or isinstance(model, SensorPart)
-    own = [name for part in parts for name in part.columns]
-    columns = own if node else [name for name in feature_names(model) if name in own]
+    own = dict.fromkeys(name for part in parts for name in part.columns)
+    if len(own) > MOST_COLUMNS:
+        raise ValueError(f"export takes up to {MOST_COLUMNS:,} columns, and this has {len(own):,}")
+    columns = list(own) if node else [name for name in feature_names(model) if name in own]
     sensors = [_sensor(program, part, columns) for part in parts]
     program.reserve(CLASSES=len(parts[0].frame), SENSORS=len(parts), SOURCES=len(parts))
     return {
@@ -131,17 +133,25 @@ def _spellings(parts: list[SensorPart], columns: list[str], node: bool) -> dict[
     for part in parts:
         for at, name in enumerate(part.columns):
             alias = name.removeprefix(f"{part.sensor}.") if node else name
-            cells[name] = alias, part.units.get(at, ""), part.levels is not None
+            cells[name] = (
+                name.strip(),
+                alias.strip(),
+                part.units.get(at, ""),
+                part.levels is not None,
+            )
             marks = [mark for mark in part.missing_values.get(at, ()) if isinstance(mark, str)]
             words += [(columns.index(name), mark, np.nan) for mark in marks]
             for code, level in enumerate(part.levels or ()):
-                words.append((columns.index(name), level, code))
+                # A data frame saves the code 3 as 3.0 once its column has a gap.
+                forms = [level, f"{level}.0"] if level.removeprefix("-").isdecimal() else [level]
+                words += [(columns.index(name), form, code) for form in forms]
                 states.append((f"{name} {level}", code))
     return {
         "cells": [cells[name] for name in columns],
         "words": words,
         "states": states,
-        "marks": sorted(MISSING_MARKS),
+        "marks": dict.fromkeys([*MISSING_STATES, *MISSING_MARKS]),
+        "state_marks": len(set(MISSING_STATES)),
     }
 
 

@@ -65,15 +65,21 @@ static const char *cell(int at)
     return text;
 }
 
-/* Read the next row that is not empty. A header has `width` 0, and other rows the header's. */
+/* Read the next row, past any blank ones. The header has `width` 0, and other rows the header's. */
 static int next_row(int width)
 {
-    while (read_row())
-        for (int at = 0; at < cell_count; at++) {
-            if (!*cell(at)) continue;
-            if (width && cell_count != width) fail("the row and the header differ", "in length");
-            return 1;
-        }
+    while (read_row()) {
+        int blank = 1;
+        for (int at = 0; at < cell_count; at++) blank &= !*cell(at);
+{% if node %}
+        if (blank) continue;
+{% else %}
+        if (blank && cell_count != width) continue; /* A row of empty cells has its answer too. */
+{% endif %}
+        if (width && cell_count != width)
+            fail("the row is ragged", cell_count < width ? "too few cells" : "too many cells");
+        return 1;
+    }
     return 0;
 }
 
@@ -92,12 +98,13 @@ static int position(const char *name)
     return -1;
 }
 
-static int is_mark(const char *text)
+/* Whether a cell stands for no reading. The later marks could be states, so need `numeric`. */
+static int is_mark(const char *text, int numeric)
 {
     static const char *const marks[] = {
-        {{ marks | map("string") | join(", ") | wordwrap(90) | indent(8) }}
+        {{ marks | map("string") | batch(6) | map("join", ", ") | join(",\n") | indent(8) }}
     };
-    for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
+    for (size_t i = 0; i < (numeric ? sizeof marks / sizeof *marks : {{ state_marks }}); i++)
         if (same_folded(text, marks[i])) return 1;
     return 0;
 }
@@ -106,7 +113,7 @@ static int is_mark(const char *text)
 static double number_in(const char *text, const char *unit, const char *column)
 {
     char *end;
-    if (is_mark(text)) return NAN;
+    if (is_mark(text, 1)) return NAN;
     if (same_folded(text, "true") || same_folded(text, "false")) return same_folded(text, "true");
     double number = strtod(text, &end);
     while (end != text && *end == ' ') end++;
@@ -144,10 +151,15 @@ static inline double seconds_in(const char *text)
         60.0 * (minute - sign * minutes_ahead) + second;
 }
 
+/* An apostrophe goes before what a spreadsheet would run. A signed number needs none. */
 static inline void print_cell(const char *text)
 {
-    int quoted = strpbrk(text, ",\"\r\n") != NULL;
+    char *end;
+    int quoted = strpbrk(text, ",\"\r\n") != NULL, first = text[strspn(text, " \t\r\n")];
     if (quoted) putchar('"');
+    (void)strtod(text, &end);
+    if (first && strchr("=+-@", first) && *end && strcmp(text, "+") && strcmp(text, "-"))
+        putchar('\'');
     for (; *text; putchar(*text++))
         if (*text == '"') putchar('"');
     if (quoted) putchar('"');

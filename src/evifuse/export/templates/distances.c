@@ -30,7 +30,8 @@ static void fill_offsets(const struct matrix *whitening, float *d)
     fill(pull, count, 0);
     for (int i = 0; i < whitening->rows && count; i++) {
         float z = row_times(whitening, i, d);
-        for (int a = 0; a < count && gaps[a] <= i; a++) pull[a] -= entry(whitening, i, gaps[a]) * z;
+        for (int a = 0; a < count && gaps[a] <= i; a++)
+            pull[a] -= entry(whitening, i, gaps[a]) * z;
     }
     factorise(lower, count);
     solve(lower, count, pull);

@@ -27,7 +27,8 @@ static void merge(const struct duplicates *m, float contour[][CLASSES], float *h
     float merged[][CLASSES], float *merged_health)
 {
     float checked[SENSORS];
-    for (int s = 0; s < SENSORS; s++) checked[s] = health[s] * trust_in_group(m, contour, health, s);
+    for (int s = 0; s < SENSORS; s++)
+        checked[s] = health[s] * trust_in_group(m, contour, health, s);
     memcpy(health, checked, sizeof checked);
     for (int g = 0; g < GROUPS; g++) {
         float total = 0;

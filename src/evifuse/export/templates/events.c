@@ -17,7 +17,8 @@ static float names_class(const struct events *m, const float *contour, int k)
 }
 
 /* Restore the health of an event's witnesses, and mark the classes that are feared. */
-static void find_events(const struct events *m, float contour[][CLASSES], float *health, int *feared)
+static void find_events(const struct events *m, float contour[][CLASSES], float *health,
+    int *feared)
 {
     float logs[CLASSES], odds[CLASSES];
     int stronger[CLASSES];

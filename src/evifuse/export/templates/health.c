@@ -62,6 +62,7 @@ static float own_health(const struct health *m, const reading *x, const float *o
         symptoms[i] = (symptoms[i] - m->usual[i]) / m->span[i] * sqrtf(share);
     for (int i = 0; i < 3; i++) worst = greater(worst, symptoms[i]);
     float raw = expf(m->steepness * (m->tolerance - greater(symptoms[3], 0)));
-    float odds = lesser(expf(m->steepness * (m->tolerance - worst)), greater(raw, m->between_states));
+    float odds = expf(m->steepness * (m->tolerance - worst));
+    odds = lesser(odds, greater(raw, m->between_states));
     return greater(odds / (1 + odds) * power(share, m->gap_power), BROKEN);
 }

@@ -4,13 +4,13 @@
 
 #include "csv.c"
 
-/* Each column's other name, its unit, and whether it holds states. */
+/* Each column's names in a header, its unit, and whether it holds states. */
 static const struct {
-    const char *alias, *unit;
+    const char *name, *alias, *unit;
     int states;
 } cells[] = {
-{% for alias, unit, states in cells %}
-    { {{- alias | string }}, {{ unit | string }}, {{ states | int -}} },
+{% for name, alias, unit, states in cells %}
+    { {{- name | string }}, {{ alias | string }}, {{ unit | string }}, {{ states | int -}} },
 {% endfor %}
 };
 
@@ -84,7 +84,7 @@ int main(void)
     {{ p }}_reading readings[{{ P }}_COLUMNS];
     if (!next_row(0)) fail("there is no header", "the input is empty");
     for (int j = 0; j < {{ P }}_COLUMNS; j++) {
-        if ((at[j] = position({{ p }}_columns[j])) < 0) at[j] = position(cells[j].alias);
+        if ((at[j] = position(cells[j].name)) < 0) at[j] = position(cells[j].alias);
         if (at[j] < 0) fail("the header lacks a column", {{ p }}_columns[j]);
     }
     int width = cell_count;

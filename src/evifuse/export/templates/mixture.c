@@ -43,7 +43,8 @@ static float fill_gaps(const struct mixture *m, float *z, float *proba)
         for (int k = 0; k <= i; k++, at++) {
             lower[at] = i == k ? m->variance : 0;
             for (int j = 0; j < columns; j++)
-                if (!missing(z[j])) lower[at] += entry(&m->loadings, j, i) * entry(&m->loadings, j, k);
+                if (!missing(z[j]))
+                    lower[at] += entry(&m->loadings, j, i) * entry(&m->loadings, j, k);
         }
     factorise(lower, rank);
     for (int c = 0; c < states; c++) {

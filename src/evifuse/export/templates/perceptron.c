@@ -11,7 +11,8 @@ static void perceive(const struct perceptron *m, float opinions[][CLASSES], cons
     float inputs[GROUPS + GROUPS * CLASSES], first[LAYER], second[LAYER];
     for (int s = 0; s < GROUPS; s++) {
         inputs[s] = 1 - health[s];
-        for (int k = 0; k < CLASSES; k++) inputs[GROUPS + s * CLASSES + k] = opinions[s][k] * health[s];
+        for (int k = 0; k < CLASSES; k++)
+            inputs[GROUPS + s * CLASSES + k] = opinions[s][k] * health[s];
     }
     apply_rectified(&m->first, inputs, first);
     apply_rectified(&m->second, first, second);

@@ -16,10 +16,14 @@ static void gather(const struct source *m, const reading *readings, reading *x)
         reading *own = x + m->sentinel_at[i];
         if (*own == m->sentinel[i] || *own == (reading)(float)m->sentinel[i]) *own = NAN;
     }
+}
+
 {% if not program.gaps %}
-    /* A sensor that lacks some of its columns counts as absent. */
+/* A sensor that lacks some of its columns counts as absent. */
+static void all_or_none(const struct source *m, reading *x)
+{
     int whole = 1;
     for (int j = 0; j < m->count; j++) whole &= x[j] == x[j];
     for (int j = 0; j < m->count && !whole; j++) x[j] = NAN;
-{% endif %}
 }
+{% endif %}

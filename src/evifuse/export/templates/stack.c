@@ -58,7 +58,8 @@ static void run_stack(const struct stack *m, float contour[][CLASSES], const flo
     for (int c = 0; c < CONDITIONS; c++) {
         pool_scores(m->pools + c, logs, scores);
         softmax(scores, CLASSES);
-        for (int k = 0; k < CLASSES; k++) proba[k] += chances[c] * scores[k] * m->shares[k] / m->prior[k];
+        for (int k = 0; k < CLASSES; k++)
+            proba[k] += chances[c] * scores[k] * m->shares[k] / m->prior[k];
     }
     normalise(proba, CLASSES);
 }

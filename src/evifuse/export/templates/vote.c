@@ -27,12 +27,14 @@ static void vote_proba(const struct vote *m, float contour[][CLASSES], const flo
     /* Exponents under 1 allow for sensors that repeat each other, which a lone one does not. */
     float counted = dot(m->pool.weights, health, GROUPS) + 1e-2f;
     float gain = greater(m->least_count * largest(health, GROUPS) / counted, 1);
-    for (int k = 0; k < CLASSES; k++) proba[k] = (proba[k] - m->pool.bias[k]) * gain + m->pool.bias[k];
+    for (int k = 0; k < CLASSES; k++)
+        proba[k] = (proba[k] - m->pool.bias[k]) * gain + m->pool.bias[k];
     softmax(proba, CLASSES);
 }
 
 /* How much likelier each report is given the other sensors than alone. */
-static void vote_fit(const struct vote *m, float contour[][CLASSES], const float *health, float *fit)
+static void vote_fit(const struct vote *m, float contour[][CLASSES], const float *health,
+    float *fit)
 {
     float logs[GROUPS][CLASSES], scores[CLASSES], others[CLASSES];
     vote_scores(m, contour, health, logs, scores);
