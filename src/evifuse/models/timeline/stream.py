@@ -11,10 +11,11 @@ from evifuse.models.assessment import Assessment
 from evifuse.models.fusion.results import Explanation
 from evifuse.models.timeline.columns import Recordings
 from evifuse.models.timeline.stages import Decided, Memory, Stages, Verdicts
+from evifuse.models.timeline.told import Told
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.jit import kernel
 from evifuse.signals.readings import Readings
-from evifuse.signals.schedule import LATEST, overdue
+from evifuse.signals.schedule import LATEST, Schedule, overdue
 
 Listener = Callable[[Decided], None]
 
@@ -69,12 +70,21 @@ class Stream:
         self.make_room(len(self.recordings))
         return readings
 
-    def feed(self, readings: Readings, arrives: Bools | None = None) -> Iterator[Decided]:
-        """Take in rows, and yield the decisions. A row that never `arrives` only lets time pass."""
+    def feed(
+        self,
+        readings: Readings,
+        arrives: Bools | None = None,
+        nodes: Callable[[Schedule], Sequence[Told]] | None = None,
+    ) -> Iterator[Decided]:
+        """Take in rows, and yield the decisions. A row that never `arrives` only lets time pass.
+
+        `nodes` gives what any nodes have reported by each decision.
+        """
         self.make_room(int(readings.recording.max(initial=0)) + 1)
         for steps in self.stages.windows(readings, self.memory.windows, arrives):
             if len(steps.features):
-                decided = self.stages.decide(steps, self.memory)
+                told = nodes(steps.schedule) if nodes else ()
+                decided = self.stages.decide(steps, self.memory, told)
                 for listener in self.listeners:
                     listener(decided)
                 yield decided
