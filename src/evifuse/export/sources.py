@@ -114,7 +114,8 @@ def stages(program: Program, model: Any, sensor: str | None) -> dict[str, Any]:
 def _timeline(program: Program, model: Any, sensor: str | None) -> dict[str, Any]:
     """The same for a timeline model, whose row-by-row stages take the windows' features."""
     if isinstance(model, TimelinePart):
-        chosen = _parts(model.part, sensor) and [model]
+        _parts(model.part, sensor)  # It checks the name.
+        chosen = [model]
     else:
         names = [part.sensor for part in _parts(model.classifier_, sensor)]
         chosen = [part for part in TimelinePart.all_of(model) if part.sensor in names]
