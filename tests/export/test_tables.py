@@ -1,26 +1,22 @@
 """Agreement with Python on real tables, with gaps and every kind of fault."""
 
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 import pytest
+from export.harness import C99, TOLERANCE, model_errors, needs_compiler, node_errors
 from sklearn.base import clone
 
 from evifuse import DSETClassifier, FusionClassifier, RDSRCClassifier
 from evifuse.models.faults import FAULTS
-from export.harness import C99, TOLERANCE, model_errors, needs_compiler, node_errors
 
-DATA = Path(__file__).parents[3] / "shared" / "data"
 MODELS = [FusionClassifier(joint=False), DSETClassifier(), RDSRCClassifier()]
 
 
 @needs_compiler
-@pytest.mark.skipif(not DATA.is_dir(), reason="needs ../shared/data")
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
 @pytest.mark.parametrize("name", ["occupancy_detection", "wifi_localization", "landsat"])
-def test_all_but_a_row_in_a_thousand_agree(name, model, tmp_path):
-    table = pl.read_csv(DATA / f"{name}.csv", infer_schema_length=None)
+def test_all_but_a_row_in_a_thousand_agree(name, model, shared, tmp_path):
+    table = pl.read_csv(shared / "data" / f"{name}.csv", infer_schema_length=None)
     X = table.drop("label", "group", "split", strict=False).cast(float)
     rng = np.random.default_rng(0)
     order = rng.permutation(len(X))
