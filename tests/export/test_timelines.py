@@ -102,3 +102,10 @@ def test_a_three_axis_node_on_a_cortex_m4(name, sensor, shared, require, tmp_pat
     assert ran.flash <= 64 * 1024
     assert ran.ram <= 16 * 1024
     assert (sources.flash, sources.ram) == pytest.approx((ran.flash, ran.ram), rel=0.2)
+
+
+def test_coarse_readings_whose_features_tie_but_for_rounding(shared, tmp_path):
+    table = pl.read_parquet(shared / "data/recordings/occupancy.parquet")
+    rows = table.drop("label", "group").cast({pl.Float32: pl.Float64})
+    model = fitted(rows[:13_000], table["label"][:13_000], "default")
+    assert agree(model_errors(model, damaged(rows[13_000:], model.sensors_), tmp_path))

@@ -93,14 +93,16 @@ def _measurements(program: Program, part: Measurements, sensor: Any, calibration
 
 @exports("fusion.normal_scores")
 def _normal_scores(program: Program, part: NormalScores, origin: Floats) -> str:
+    # Python's map skips the rise between knots that single precision cannot tell apart.
+    scores = part(part.knots)
     # The ends lie far out, and would coarsen the steps of a packed matrix.
-    inner = np.where(part.knots < part.knots[:, -1:], part.scores, 0)[:, 1:-1]
+    inner = np.where(part.knots < part.knots[:, -1:], scores, 0)[:, 1:-1]
     return program.struct(
         "normal_scores",
         knots=part.knots - origin[:, None],
         inner=matrix(program, inner),
-        lowest=part.scores[:, 0],
-        highest=part.scores[:, -1],
+        lowest=scores[:, 0],
+        highest=scores[:, -1],
     )
 
 

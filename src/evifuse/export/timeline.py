@@ -44,6 +44,7 @@ def over_time(program: Program, parts: list[TimelinePart], stages: Any = None) -
         "result": "report",
         "statistics": features.STATISTICS,
         "symptoms": SYMPTOMS,
+        "clock": parts[0].clock,
     }
     if stages is None:
         return context

@@ -94,10 +94,10 @@ class Feed:
         entity, clock = table.named("entity"), table.named("time")
         # A timeline's rows follow one another, so they are not an entity each.
         over_time = isinstance(self._node, TimelineNode)
-        if over_time and not entity and self._entity is None:
-            entity = table.named("recording")
-        if over_time and not clock:
-            raise TableError(f"{table.source} lacks the column 'time', which a timeline needs")
+        if isinstance(self._node, TimelineNode):
+            entity = entity or (None if self._entity else table.named("recording"))
+            if not (clock := table.named(self._node.clock) or clock):
+                raise TableError(f"{table.source} lacks the column 'time', which a timeline needs")
         entities = table.text(entity, "entity") if entity else None
         times = table.text(clock, "time") if clock else None
         for start in range(0, cells.height, _BATCH_ROWS):

@@ -85,6 +85,7 @@ class TimelineNode(Node):
     def __init__(self, whole: TimelinePart, name: str | None = None) -> None:
         super().__init__(whole.part, name)
         self._whole, self._memory = whole, whole.windows.memory(1)
+        self.clock = whole.clock
         self._entities: dict[str, int] = {}
 
     def _words(self, table: Floats, times: Sequence[float], entities: Sequence[str]) -> _Words:

@@ -39,7 +39,8 @@ def table_log(
     masses : bool
         Write what each sensor's node would send, and not its readings.
     """
-    parts = node_parts(model) if masses else SensorPart.all_of(model)
+    parts = SensorPart.all_of(model)  # It refuses a timeline model, whose rows are not entities.
+    parts = node_parts(model) if masses else parts
     found, notes = readings_for(model, table)
     readings = (
         found

@@ -53,6 +53,7 @@ static void print_row(const {{ p }}_reading *readings, int entity_at, int time_a
 {% else %}
     int entity_at = position("recording");
 {% endif %}
-    int time_at = position("time");
+    int time_at = position({{ clock | string }});
+    if (time_at < 0) time_at = position("time");
     if (time_at < 0) fail("the header lacks a column", "time");
 {% endblock %}

@@ -150,7 +150,7 @@ PARTS = {
     ),
     "timeline.limits": Part(Limits, "features sensor tests low high movement"),
     "timeline.movement": Part(Movement, "sensors features weights mean scale leeway"),
-    "timeline.sensor_part": Part(TimelinePart, "part windows limits"),
+    "timeline.sensor_part": Part(TimelinePart, "part windows limits clock"),
     "timeline.trust": Part(Trust, "rise fall raised cleared sound haste"),
     "timeline.filter": Part(Filter, "bias barriers leak sharpness least forgotten"),
 }

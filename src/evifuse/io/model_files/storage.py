@@ -82,8 +82,8 @@ def _checked(model: Any) -> Any:
         model.evidence.report(np.zeros((1, len(model.columns))), model.frame)
         return model
     if isinstance(model, TimelinePart):
-        row = Readings(np.zeros(1), np.zeros(1, np.int64), np.zeros((1, len(model.part.columns))))
-        next(model.reports(row, model.windows.memory(1)))
+        one = Readings(np.zeros(1), np.zeros(1, np.int64), np.zeros((1, len(model.part.columns))))
+        next(model.reports(one, model.windows.memory(1)))
         return model
     if hasattr(model, "trailing_"):
         model.transform(model.columns_.blank_row())

@@ -8,6 +8,7 @@ import numpy as np
 
 from evifuse.belief import Mass
 from evifuse.models.part import SensorPart
+from evifuse.models.timeline.columns import TIME
 from evifuse.models.timeline.trust import STATUSES
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.signals.limits import Limits
@@ -33,11 +34,15 @@ class StepReports(NamedTuple):
 
 @dataclass(frozen=True)
 class TimelinePart:
-    """`part` names the raw columns and the timeline model, and its evidence takes the features."""
+    """`part` names the raw columns and the timeline model, and its evidence takes the features.
+
+    `clock` is what the files of training called their column of times.
+    """
 
     part: SensorPart
     windows: Windows
     limits: Limits
+    clock: str
 
     @property
     def sensor(self) -> str:
@@ -64,7 +69,8 @@ class TimelinePart:
                     f"as a sensor apart from {inner.sensor!r}"
                 )
             first = int(np.searchsorted(stages.windows.owner, s))
-            found.append(cls(part, stages.windows.of_sensor(s), stages.limits.of_sensor(s, first)))
+            windows, limits = stages.windows.of_sensor(s), stages.limits.of_sensor(s, first)
+            found.append(cls(part, windows, limits, columns.layout.get(TIME, TIME)))
         return found
 
     def reports(self, readings: Readings, memory: list[Floats]) -> Iterator[StepReports]:

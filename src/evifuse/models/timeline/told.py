@@ -1,7 +1,7 @@
 """Nodes' reports, which stand in for their sensors' windows."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,8 +25,9 @@ class Told(NamedTuple):
     since: Floats
 
     def take(self, decisions: Ints, heeded: Bools) -> "Told":
-        rest = self.masses, self.health, self.symptom, self.since
-        return Told(self.sensor, self.spoke[decisions] & heeded, *(x[decisions] for x in rest))
+        arrays: tuple[Any, ...] = self[1:]
+        spoke, *rest = (own[decisions] for own in arrays)
+        return Told(self.sensor, spoke & heeded, *rest)
 
 
 def fuse_told(model: SensorClassifier, features: Floats, told: Sequence[Told]) -> Assessment:
