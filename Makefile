@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench demo demo-landsat live test lint
+.PHONY: bench demo demo-landsat docs live test lint
 
 demo: .venv/installed
 	$(BIN)/evifuse evaluate examples/occupancy.csv --time date --label Occupancy --report report.html
@@ -22,12 +22,16 @@ bench: .venv/bench-installed
 	$(BIN)/python benchmarks/network_replay.py
 	$(BIN)/python benchmarks/network_live.py
 	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/export_size.py
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/dev-installed
+	$(BIN)/mkdocs build --strict
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,60 +1,64 @@
-"""docs/api.md lists the public names, no more and no fewer, and its links lead somewhere."""
+"""The built site documents every public name, and loads nothing from another host."""
 
+import inspect
 import re
+import subprocess
+import sys
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 
-import evifuse
-
-DOCS = Path(__file__).parents[1] / "docs"
-PAGE = (DOCS / "api.md").read_text(encoding="utf-8")
-MODULES = ["", ".belief", ".network", ".report", ".dask", ".datasets"]
+ROOT = Path(__file__).parents[1]
+MODULES = ["", ".belief", ".network", ".export", ".report", ".dask", ".datasets"]
 
 
-def listed(heading):
-    """The names in the tables between this heading and the next."""
-    section = PAGE.split(f"# {heading}\n")[1].split("\n#")[0]
-    return set(re.findall(r"^\| `([\w.]+)` \|", section, re.MULTILINE))
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    build = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", folder]
+    subprocess.run(build, cwd=ROOT, check=True)
+    return folder
 
 
-def own_members(cls):
-    """The public attributes that evifuse defines, less scikit-learn's generated `set_*_request`."""
-    ours = [base for base in cls.__mro__ if base.__module__.startswith("evifuse")]
-    return {name for base in ours for name in vars(base) if not name.startswith(("_", "set_"))}
-
-
-@pytest.mark.parametrize("suffix", MODULES)
-def test_a_module_is_complete(suffix):
-    module = import_module(f"evifuse{suffix}")
-    public = getattr(module, "__all__", None) or [
+def public_names(module):
+    return getattr(module, "__all__", None) or [
         name
         for name, value in vars(module).items()
         if not name.startswith("_") and getattr(value, "__module__", "") == module.__name__
     ]
-    assert listed(f"`{module.__name__}`") == set(public)
 
 
-@pytest.mark.parametrize("name", ["Frame", "Mass"])
-def test_a_class_is_complete(name):
-    assert listed(f"`{name}`") == {f"{name}.{each}" for each in own_members(getattr(evifuse, name))}
-
-
-def test_the_estimators_are_complete():
-    names = listed("Methods of the estimators")
-    estimators = [name for name in evifuse.__all__ if hasattr(getattr(evifuse, name), "fit")]
-    assert names == {
-        member if member in names else f"{name}.{member}"
-        for name in estimators
-        for member in own_members(getattr(evifuse, name))
+def own_members(cls):
+    """The methods and properties that evifuse defines, less scikit-learn's `set_*_request`."""
+    return {
+        name
+        for base in cls.__mro__
+        if base.__module__.startswith("evifuse")
+        for name, value in vars(base).items()
+        if not name.startswith(("_", "set_"))
+        and (inspect.isroutine(value) or isinstance(value, property))
     }
 
 
-def test_each_name_links_to_a_page_and_a_heading_that_exist():
-    for row in re.findall(r"^\| `.*", PAGE, re.MULTILINE):
-        link = re.search(r"\]\(([\w-]+\.md)#?([\w-]*)\) \|$", row)
-        assert link, row
-        headings = re.findall(r"^#+ (.+)", (DOCS / link[1]).read_text("utf-8"), re.MULTILINE)
-        anchors = {re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings}
-        assert link[2] in {"", *anchors}, row
+@pytest.mark.parametrize("suffix", MODULES)
+def test_every_public_name_is_on_the_page_with_its_docstring(suffix, site):
+    # mkdocstrings gives a name a heading only if it has a docstring.
+    headings = set(re.findall(r'<h\d id="([\w.]+)"', (site / "api.html").read_text("utf-8")))
+    module, belief = import_module(f"evifuse{suffix}"), import_module("evifuse.belief")
+    expected = set()
+    for name in public_names(module):
+        value = getattr(module, name)
+        home = belief if value is getattr(belief, name, None) else module
+        expected.add(path := f"{home.__name__}.{name}")
+        if inspect.isclass(value):
+            expected |= {f"{path}.{member}" for member in own_members(value)}
+    assert expected
+    assert sorted(expected - headings) == []
+
+
+def test_the_site_loads_nothing_from_another_host(site):
+    remote = re.compile(r"""(?:\bsrc=|<link[^>]*href=|url\(|@import )["']?(?:https?:)?//\S+""")
+    files = [*site.rglob("*.html"), *site.rglob("*.css")]
+    assert files
+    assert [found for file in files for found in remote.findall(file.read_text("utf-8"))] == []

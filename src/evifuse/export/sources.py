@@ -53,6 +53,7 @@ class Sources:
 
     @property
     def flash(self) -> int:
+        """The bytes of flash that the data and the code need together."""
         return self.data + self.code
 
     def write(self, folder: str | os.PathLike[str]) -> None:

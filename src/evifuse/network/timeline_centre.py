@@ -11,7 +11,7 @@ from zlib import crc32
 import numpy as np
 
 from evifuse.io.recordings import payloads
-from evifuse.io.recordings.housekeeping import is_housekeeping
+from evifuse.io.recordings.housekeeping import is_routine
 from evifuse.models.timeline.timeline_classifier import TimelineClassifier
 from evifuse.network.backlog import Backlog
 from evifuse.network.mapping import EVERY_ENTITY, Route, TopicMap
@@ -77,6 +77,7 @@ class TimelineCentre:
 
     @property
     def entities(self) -> Collection[str]:
+        """The names of the entities that the centre remembers."""
         return self._entities.rows
 
     def receive(
@@ -123,7 +124,10 @@ class TimelineCentre:
                 return None
             elif cells := self._decoder.device(route.sensors, payload):
                 self._place(route.entity, route.sensors, cells, now, repeated, since)
-            elif not (payloads.is_online(payload) or _only_housekeeping(topic, payload)):
+            elif not (
+                payloads.is_online(payload)
+                or is_routine(topic, payload, route.sensors[0] in self.accepted)
+            ):
                 trouble = "it has no field that the model uses"
                 raise self._decoder.refusal("bad readings", trouble, route.sensors[0], bare=True)
         except RefusalError as refusal:
@@ -168,9 +172,11 @@ class TimelineCentre:
         return self._statuses.changes()
 
     def state(self, key: str) -> bytes:
+        """An entity's whole state, for the journal."""
         return self._entities.state(key)
 
     def addition(self, key: str) -> bytes | None:
+        """What to append to the last `state`, or None if a new one should be taken."""
         return self._entities.addition(key)
 
     def resume(self, states: Iterable[bytes], now: float) -> None:
@@ -411,8 +417,3 @@ class TimelineCentre:
             for row in told:
                 entities.save_whole(row)
         told.clear()
-
-
-def _only_housekeeping(topic: str, payload: Any) -> bool:
-    fields = payloads.fields(payload)
-    return bool(fields) and all(is_housekeeping(topic, *field) for field in fields.items())

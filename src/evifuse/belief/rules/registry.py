@@ -41,3 +41,4 @@ RULES: Mapping[str, Rule] = MappingProxyType(
         "er": Rule(products.evidential_reasoning, weighted=True),
     }
 )
+"""The rules that `combine` takes, by name."""

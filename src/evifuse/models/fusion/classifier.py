@@ -107,20 +107,25 @@ class FusionClassifier(SensorClassifier, Abstaining):
         return np.concatenate(self._by_block(X, lambda rows: self.fuser_(self._report(rows)).proba))
 
     def fuse(self, reports: Reports) -> Assessment:
+        """Judge each sensor's health and decide, from what the sensors reported."""
         return self.fuser_.assess(reports, self.classes_)
 
     @property
     def needs_readings(self) -> bool:
+        """Whether `fuse` needs more than each sensor's mass and health, as a joint model does."""
         return bool(self.joint)
 
     def observe(self, sensor: int, readings: Floats) -> SensorReport:
+        """Turn the readings of the sensor at this position into its report."""
         mass, health, features = self.evidence_[sensor].observe(readings, self.frame_)
         return SensorReport(mass, health, features if self.joint else None)
 
     def is_categorical(self, sensor: int) -> bool:
+        """Whether the sensor at this position reads states or reported classes."""
         return isinstance(self.evidence_[sensor].reader, Categories)
 
     def readings_warning(self, sensor: int, readings: Floats) -> str | None:
+        """A warning if a sensor that was fitted on probabilities is given something else."""
         reader = self.evidence_[sensor].reader
         if isinstance(reader, Probabilities) and not reader.valid(readings).all():
             return _not_probabilities(list(self.sensors_)[sensor], "some")

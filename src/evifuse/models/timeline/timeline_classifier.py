@@ -153,22 +153,27 @@ class TimelineClassifier(Abstaining, ClassifierMixin, BaseEstimator):  # type: i
 
     @property
     def classifier_(self) -> Any:
+        """The classifier that was fitted on the windows."""
         return self.stages_.classifier
 
     @property
     def classes_(self) -> NDArray[Any]:
+        """The labels, sorted."""
         return np.asarray(self.classifier_.classes_)
 
     @property
     def sensors_(self) -> dict[str, list[str]]:
+        """The names of each sensor's columns."""
         return self.stages_.columns.sensors
 
     @property
     def step_(self) -> float:
+        """The seconds between decisions."""
         return self.stages_.windows.step
 
     @property
     def windows_(self) -> tuple[float, ...]:
+        """The lengths of the three windows, in seconds."""
         return self.stages_.windows.lengths
 
     def _table(self, X: Any, listen: Callable[[Stream], Segments | Incidents]) -> Any:

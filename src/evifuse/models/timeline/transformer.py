@@ -70,8 +70,10 @@ class TrailingWindows(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def step_(self) -> float:
+        """The seconds between updates of the features."""
         return self.trailing_.step
 
     @property
     def windows_(self) -> tuple[float, ...]:
+        """The lengths of the three windows, in seconds."""
         return self.trailing_.lengths
