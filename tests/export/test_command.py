@@ -20,6 +20,7 @@ from typer.testing import CliRunner
 import evifuse
 from evifuse.cli.app import app
 from evifuse.export import to_c
+from evifuse.export.literals import constants
 from evifuse.network import FusionCentre
 
 pytestmark = needs_compiler
@@ -52,6 +53,7 @@ def radar(tmp_path_factory):
         "time,range,speed\n1.5,2.1,1.8\n1767225600123,0,\n\n,,\n3,NA,nan\n-4.25,40,41\n",
         '\ufeffSpeed,Entity,radar.range,time\r\n1,"a ""b"", é\\",2,2026-01-01T01:00:00.5+01:00\r\n'
         "4,7,4.5,2024-02-29\r\n",
+        '\ufeff"note","speed",time,range\r\n"a\r\nb","1.8",1,""\r\n5"" x,,2,"2.1"',
     ],
 )
 def test_main_prints_what_a_python_node_prints(radar, text, tmp_path):
@@ -88,6 +90,12 @@ def test_a_centre_fuses_the_nodes_messages_as_it_does_readings(tmp_path):
         ('range,speed\n1,"2\n', "not closed"),
         ("range,speed,time\n1,2,2026-13-01\n", "ISO 8601"),
         ("range,speed,time\n1,2,1e300\n", "no time"),
+        ("range,speed,speed\n1,2,3\n", "more than one column has this name: speed"),
+        ("range;speed\n1;2\n", "not separated by commas"),
+        ("range,speed\n1,2\r3\n", "line 3: the row is ragged"),
+        ("range,speed\n1,2\x003\n", "UTF-8"),
+        ('range,speed\n1,"2"3\n', "follows a closing quotation mark"),
+        ("range,speed\n1,0x10\n", "not a finite number"),
     ],
 )
 def test_main_names_bad_input(radar, text, complaint):
@@ -112,6 +120,45 @@ def test_awkward_names_stay_text(compiler, tmp_path):
     for name in rows.columns:
         printed = run(build(to_c(model, name), tmp_path, compiler), given=table)
         assert json.loads(printed.splitlines()[0])["sensor"] == name
+
+
+def test_a_lone_carriage_return_ends_a_line(radar):
+    text = "time,range,speed\n1,2.1,1.8\n2,,3\n"
+    assert run(radar, given=text.replace("\n", "\r")) == run(radar, given=text)
+
+
+def test_one_column_does_not_stand_for_two_whose_names_differ_in_case(tmp_path):
+    X, y = load_iris(return_X_y=True)
+    model = evifuse.RDSRCClassifier().fit(pl.DataFrame(X[:, :2], schema=["t", "T"]), y)
+    program = build(to_c(model), tmp_path, C99)
+    done = subprocess.run([program], input="t\n5\n", capture_output=True, text=True)
+    assert "either of two columns: t" in done.stderr
+
+
+def test_no_name_gets_the_constant_that_another_suggests():
+    assert constants([-1, 1, 2]) == ["1_0", "1_1", "2"]
+    assert constants(["a b", "a_b", "a_b_1"]) == ["A_B_0", "A_B_1_1", "A_B_1"]
+
+
+def test_sensors_whose_names_look_alike_in_c_get_files_of_their_own(tmp_path):
+    X, y = load_iris(return_X_y=True)
+    names = ["温度", "湿度", "a b", "a_b"]
+    model = evifuse.RDSRCClassifier({name: [name] for name in names})
+    evifuse.save(model.fit(pl.DataFrame(X, schema=names), y), tmp_path / "int.evf")
+    for options in ([], *(["--sensor", name] for name in names)):
+        assert export(tmp_path / "int.evf", *options, "-o", tmp_path).exit_code == 0
+    assert len(list(tmp_path.glob("*_model.c"))) == 5
+    run(*C99, *tmp_path.glob("*.c"), "-o", tmp_path / "main", "-lm")
+
+
+def test_no_prefix_makes_a_public_name_that_a_private_function_has():
+    templates = Path(evifuse.export.__file__).parent / "templates"
+    text = "".join(path.read_text() for path in templates.iterdir())
+    public = set(re.findall(r"\{\{ p \}\}(_\w+)", text)) | {"_classes", "_sensors"}
+    private = re.findall(r"(?m)^static [\w *]*?(\w+)\(", text)
+    assert {"_state", "_message"} <= public
+    assert "read_row" in private
+    assert [name for name in private if name.endswith(tuple(public))] == []
 
 
 def test_two_models_link_into_one_cpp_program(tmp_path):
@@ -146,6 +193,11 @@ def test_two_models_link_into_one_cpp_program(tmp_path):
     assert label == "van"
     assert json.loads(message).keys() == {"node", "seq", "says"}
     assert json.loads(message)["node"] == "n\t1"
+
+
+def test_a_saved_part_can_be_inspected():
+    shown = CliRunner().invoke(app, ["inspect", str(MODELS / "part.evf")]).output
+    assert f"sensor=radar, fingerprint={evifuse.load(DEFAULT).fingerprint_}" in shown
 
 
 def test_a_saved_part_exports_as_its_node():

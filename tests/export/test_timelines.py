@@ -1,5 +1,7 @@
 """Timeline models in C give what Python does, on a computer and on an emulated Cortex-M4."""
 
+import json
+
 import numpy as np
 import polars as pl
 import pytest
@@ -75,6 +77,25 @@ def test_the_host_program_prints_what_the_command_does(tmp_path):
     lines = run(program, given=table.read_text()).splitlines()
     assert len(lines) < 2 * 60 / model.step_
     assert agree(message_errors(lines, printed.stdout.splitlines()))
+
+
+def test_a_saved_part_can_be_inspected(model, tmp_path):
+    evifuse.save(part_for(model, "acc"), tmp_path / "part")
+    shown = CliRunner().invoke(app, ["inspect", str(tmp_path / "part"), "--json"]).stdout
+    assert json.loads(shown)["settings"]["windows"] == list(model.windows_)
+    assert json.loads(shown)["sensors"]["acc"]["columns"] == model.sensors_["acc"]
+
+
+def test_the_host_program_keeps_apart_the_recordings_of_a_column_named_in_training(tmp_path):
+    X, y = activity(200)
+    both = pl.concat(X.with_columns(state=pl.Series(y), run=pl.lit(run)) for run in "ab")
+    both.write_csv(tmp_path / "rows.csv")
+    options = "--time time --recording run --label state --method rdsrc -o"
+    command = ["fit", str(tmp_path / "rows.csv"), *options.split(), str(tmp_path / "m")]
+    assert CliRunner().invoke(app, command).exit_code == 0
+    program = build(to_c(evifuse.load(tmp_path / "m")), tmp_path / "c", CPP)
+    _, *lines = run(program, given=both.write_csv()).splitlines()
+    assert np.array_equal(lines[: len(X)], lines[len(X) :])
 
 
 def test_what_the_c_cannot_follow_is_refused():

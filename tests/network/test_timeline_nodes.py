@@ -8,6 +8,7 @@ from export.recorded import damaged, python_messages
 from signals.recordings import activity
 
 from evifuse import FusionClassifier, RDSRCClassifier, TimelineClassifier
+from evifuse.network.journal import Journal
 from evifuse.network.timeline_centre import TimelineCentre
 
 
@@ -93,3 +94,32 @@ def test_a_wrong_report_is_refused(model, change, kind):
     assert centre.receive(json.dumps(message | change).encode()).kind == kind
     short = message | {"says": [model.fingerprint_, 1, [1]]}
     assert centre.receive(json.dumps(short).encode()).kind == "bad mass"
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_a_centre_that_is_killed_after_any_message_loses_none(model, dated, tmp_path):
+    rows, _ = activity(4, seed=1)
+    log = [m for m in log_of(model, rows) if m["sensor"] != "gyro" or m["time"] < 2]
+    log = [m for m in log if m["sensor"] != "pulse" or m["time"] < 1]
+    raw = rows.filter(rows["time"] > 3)["time", "pulse"].rows()[::5]
+    log += [{"entity": "1", "sensor": "pulse", "time": t, "values": x} for t, x in raw]
+    log.sort(key=lambda message: message["time"])
+
+    def decisions(path, killed):
+        journal, made = Journal(path, centre := TimelineCentre(model), 0), []
+        for message in log:
+            now = message["time"]
+            payload = json.dumps(message | ({} if dated else {"time": None})).encode()
+            assert centre.receive(payload, now) is None
+            made += [decision for _, decision in journal.commit(centre.decisions())]
+            if killed:
+                journal.close()
+                journal = Journal(path, centre := TimelineCentre(model), now)
+            if dated:
+                assert centre.receive(payload, now).kind == "duplicate"
+        journal.close()
+        return made
+
+    expected = decisions(tmp_path / "steady", killed=False)
+    assert {(), ("gyro",)} <= {decision.missing for decision in expected}
+    assert decisions(tmp_path / "killed", killed=True) == expected

@@ -31,9 +31,9 @@ def export(
     """Write a model, or one sensor's node, as C for a microcontroller."""
     from evifuse.cli.reading import read_model
     from evifuse.export import to_c
-    from evifuse.export.literals import identifier
+    from evifuse.export.literals import default_prefix
 
-    prefix = prefix or identifier(f"{model.stem[:19]} {sensor or ''}")
+    prefix = prefix or default_prefix(model.stem, sensor)
     sources = to_c(read_model(model, trust), sensor, prefix=prefix, gaps=not no_gaps)
     sources.write(output)
     stdout.print(f"Wrote {', '.join(sources.files)} to {output}.")

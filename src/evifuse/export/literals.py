@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+import zlib
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -43,12 +45,24 @@ def identifier(name: Any) -> str:
     return word(name) if word(name)[0].isalpha() else f"model_{word(name)}"
 
 
+def default_prefix(stem: str, sensor: str | None) -> str:
+    """From a model's file name and a sensor. A checksum stands for what `word` would lose."""
+    model = identifier(stem[:19])
+    if sensor is None:
+        return model
+    own = word(sensor)
+    return f"{model}_{own}" + (own != sensor) * f"_{zlib.crc32(sensor.encode()) % 2**16:04x}"
+
+
 def constants(names: Iterable[Any]) -> list[str]:
-    """A distinct `word` in capitals for each name."""
-    taken: dict[str, None] = {}
-    for position, name in enumerate(names):
-        candidate = word(name).upper()
-        while candidate in taken:
-            candidate += f"_{position}"
-        taken[candidate] = None
-    return list(taken)
+    """A distinct `word` in capitals for each name.
+
+    Names that share a word all get their positions, lest the class -1 pass for the class 1.
+    """
+    words = [word(name).upper() for name in names]
+    taken = Counter(words)
+    for position in [at for at, own in enumerate(words) if taken[own] > 1]:
+        while words[position] in taken:
+            words[position] += f"_{position}"
+        taken[words[position]] = 1
+    return words

@@ -10,6 +10,7 @@ from evifuse.export.registry import exports
 from evifuse.models.fusion.classifier import FusionClassifier
 from evifuse.models.fusion.sensor.health import BROKEN
 from evifuse.models.part import SensorPart
+from evifuse.models.timeline.columns import RECORDING
 from evifuse.models.timeline.filter import Filter
 from evifuse.models.timeline.node_part import SYMPTOMS, TimelinePart
 from evifuse.models.timeline.stages import USABLE
@@ -52,6 +53,7 @@ def over_time(program: Program, parts: list[TimelinePart], stages: Any = None) -
         "trust": program.pointer("trust", stages.trust),
         "filter": program.pointer("filter", stages.filter),
         "result": "decision",
+        "recording": stages.columns.layout.get(RECORDING, RECORDING),
         "judges_events": isinstance(stages.classifier, FusionClassifier),
         "usable": USABLE,
         "broken": BROKEN,

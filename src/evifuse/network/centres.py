@@ -53,7 +53,7 @@ class Legend(msgspec.Struct):
 
     def _of_timeline(self, state: bytes) -> Iterator[Message]:
         widths = list(map(len, self.sensors.values()))
-        name, notes, _, entries = Saved.parse(state, sum(widths), len(widths))
+        name, notes, _, entries, _ = Saved.parse(state, sum(widths), len(widths))
         entries = entries[entries[:, SENSOR] >= 0]
         note_readings(notes, np.zeros(len(entries), np.int64), entries)
         heard, last = (np.split(notes[key][0], np.cumsum(widths[:-1])) for key in ("heard", "last"))

@@ -6,15 +6,16 @@ then becomes one row for the model, beside which the latest report of each node 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from math import floor, inf
+from math import floor, inf, isnan, nan
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from evifuse.models.base import SensorClassifier
 from evifuse.models.timeline.node_part import SYMPTOMS
+from evifuse.models.timeline.node_reports import NodeReports
 from evifuse.models.timeline.stages import Stages
-from evifuse.models.timeline.told import Told
 from evifuse.network.messages import Message, RefusalError
 from evifuse.network.row_decoder import Cells
 from evifuse.signals.schedule import EDGE, Schedule
@@ -46,10 +47,18 @@ class _Round:
     reports: Reports = field(default_factory=dict)
 
 
+_Stated = dict[
+    int, tuple[float, int]
+]  # Each node's latest time of its own, and that message's digest.
+# What a journal keeps of an entity. The fields of these types are part of its format.
+_Saved = tuple[Reports | None, _Round | None, _Stated | None]
+
+
 class NodeRounds:
     """`put` takes an entity's row, a time, a sensor or -1 for none, and cells.
 
     `standing` has the reports of each entity with nodes, as of the last row that was put.
+    `touched` collects the entities whose `state` has changed.
     """
 
     def __init__(
@@ -62,7 +71,7 @@ class NodeRounds:
         self._fingerprint, self._deadline, self._put = fingerprint, deadline, put
         windows, model = stages.windows, stages.classifier
         columns = [windows.habits.sensor == s for s in range(len(stages.columns.sensors))]
-        self._step = windows.step
+        self._step = float(windows.step)
         self._patience = [windows.habits.patience[own].max() + SLACK for own in columns]
         # A slow sensor's row calls for a decision of its own only if it has a cell.
         self._cells = [
@@ -74,6 +83,8 @@ class NodeRounds:
             self._sizes = [model.observe(s, x).mass.layout.size for s, x in enumerate(blanks)]
         self.standing: dict[int, Reports] = {}
         self._open: dict[int, _Round] = {}
+        self._stated: dict[int, _Stated] = {}
+        self.touched: set[int] = set()
 
     def check(self, sensor: int, message: Message) -> None:
         made_by, _, masses = message.says or ("", 0, [])
@@ -93,8 +104,20 @@ class NodeRounds:
         if (message.values, message.mass, message.label) != (None, None, None):
             raise RefusalError("malformed", "it needs exactly one of values, says, mass and label")
 
-    def add(self, row: int, sensor: int, message: Message, time: float, stated: float) -> None:
+    def add(
+        self,
+        row: int,
+        sensor: int,
+        message: Message,
+        time: float,
+        stated: float = nan,
+        digest: int = 0,
+    ) -> None:
         """Take a message that has passed `check`. `stated` is its own time, or NaN."""
+        time = float(time)
+        self.touched.add(row)
+        if not isnan(stated):
+            self._stated.setdefault(row, {})[sensor] = stated, digest
         idle = stated / self._step + EDGE >= (message.step or 0) + 1
         step = floor(time / self._step + EDGE) - idle
         if (own := self._open.get(row)) and (
@@ -112,6 +135,10 @@ class NodeRounds:
         if own.reports.keys() >= set(self.standing.get(row) or range(len(self._sizes))):
             self._close(row)
 
+    def last_stated(self, row: int, sensor: int) -> tuple[float, int]:
+        """The time and the digest of this node's latest dated message."""
+        return self._stated.get(row, {}).get(sensor, (-inf, 0))
+
     def close(self, now: float) -> None:
         """End the rounds that are due."""
         for row in [row for row, own in self._open.items() if own.due <= now]:
@@ -121,13 +148,32 @@ class NodeRounds:
         """Go by this sensor's raw readings from now on."""
         if sensor in (reports := self.standing.get(row, {})):
             self.standing[row] = {s: own for s, own in reports.items() if s != sensor}
+            self.touched.add(row)
 
     def forget(self, row: int) -> None:
         if row in self._open:
             self._close(row)
         self.standing.pop(row, None)
+        self._stated.pop(row, None)
+        self.touched.discard(row)
 
-    def told(self, standing: Sequence[Reports | None], schedule: Schedule) -> list[Told]:
+    def state(self, row: int) -> bytes:
+        """An entity's reports, with those of its open round, for the journal."""
+        saved: _Saved = self.standing.get(row), self._open.get(row), self._stated.get(row)
+        return msgspec.msgpack.encode(saved)
+
+    def restore(self, row: int, state: bytes) -> None:
+        standing, unfinished, stated = msgspec.msgpack.decode(state, type=_Saved)
+        if standing is not None:
+            self.standing[row] = standing
+        if unfinished is not None:
+            self._open[row] = unfinished
+        if stated is not None:
+            self._stated[row] = stated
+
+    def at_decisions(
+        self, standing: Sequence[Reports | None], schedule: Schedule
+    ) -> list[NodeReports]:
         """What counts at each decision, given what stood at each row. A late node is silent."""
         stood, found = [standing[row] or {} for row in schedule.row.tolist()], []
         for s in sorted(set().union(*stood)):
@@ -136,11 +182,12 @@ class NodeRounds:
             time, masses, health, symptom, since = map(np.array, zip(*reports, strict=True))
             late = (schedule.time - time > self._patience[s]) & (symptom != SILENT)
             symptom, since = np.where(late, SILENT, symptom), np.where(late, time, since)
-            found.append(Told(s, time > -inf, masses, health * ~late, symptom, since))
+            found.append(NodeReports(s, time > -inf, masses, health * ~late, symptom, since))
         return found
 
     def _close(self, row: int) -> None:
         own = self._open.pop(row)
+        self.touched.add(row)
         if row in self.standing:  # Any steps before this one had only the earlier reports.
             self._put(row, own.time - own.idle * self._step, -1, {})
         self.standing[row] = self.standing.get(row, {}) | own.reports

@@ -72,7 +72,6 @@ class TimelineCentre:
         self._latest: dict[int, float] = {}
         self._stated: dict[tuple[int, int], tuple[float, float]] = {}
         self._standing: list[Reports | None] = []
-        self._reported: dict[tuple[int, int], tuple[float, float]] = {}  # As `_stated`, of nodes.
         model.predict(columns.blank_row())  # The first message should not wait for the kernels.
 
     @property
@@ -164,6 +163,7 @@ class TimelineCentre:
         self._step()
         if self._deaf_since is None and self._now > -inf:
             self._tick(self._now)
+        self._mark(())
         made, self._made = self._made, []
         return made
 
@@ -173,7 +173,7 @@ class TimelineCentre:
 
     def state(self, key: str) -> bytes:
         """An entity's whole state, for the journal."""
-        return self._entities.state(key)
+        return self._entities.state(key, self._nodes.state(self._entities.rows[key]))
 
     def addition(self, key: str) -> bytes | None:
         """What to append to the last `state`, or None if a new one should be taken."""
@@ -186,6 +186,7 @@ class TimelineCentre:
         for saved in map(entities.parse, states):
             entities.restore(row := entities.add(saved.name), saved)
             self._statuses.resume(row)
+            self._nodes.restore(row, saved.nodes)
             rows.append(np.full(len(saved.entries), row))
             entries.append(saved.entries)
             if len(rows) * 256 >= self._batch:
@@ -256,12 +257,12 @@ class TimelineCentre:
                 raise RefusalError("expired", "it was queued or sent again, and has no time")
             self.advance(now)
             self.accepted[sensor] += 1
-            self._nodes.add(self._row(name, now, True), self._positions[sensor], message, now, nan)
+            self._nodes.add(self._row(name, now, True), self._positions[sensor], message, now)
             return
         s, time, row = self._positions[sensor], stated, self._entities.rows.get(str(name))
         if row is not None:
             last = self._stated.get((row, s)) or tuple(self._entities.notes["stated"][row, s])
-            last = last if message.says is None else self._reported.get((row, s), (-inf, 0))
+            last = last if message.says is None else self._nodes.last_stated(row, s)
             if (stated, digest) == last:
                 raise RefusalError("duplicate", "the sensor has already reported for this time")
             if now is not None and stated < last[0]:
@@ -276,8 +277,7 @@ class TimelineCentre:
             self._stated[row, s] = stated, digest
             self._put(row, time, s, cells, stated, digest)
         else:
-            self._reported[row, s] = stated, digest
-            self._nodes.add(row, s, message, time, stated)
+            self._nodes.add(row, s, message, time, stated, digest)
 
     def _arrival(
         self, row: int | None, s: int, stated: float, now: float, since: float | None
@@ -350,8 +350,6 @@ class TimelineCentre:
     def _forget(self) -> None:
         key, row = self._entities.rows.popitem(last=False)
         self._nodes.forget(row)
-        for s in self._positions.values():
-            self._reported.pop((row, s), None)
         self._leaving.append(row)
         self.forgotten += 1
         if self.changed is not None:
@@ -398,10 +396,9 @@ class TimelineCentre:
             standing = list(map(self._nodes.standing.get, rows.tolist()))
             self._run(rows, self._stepper.ticks(rows, now), standing)
         self._statuses.review(now)
-        self._mark(())
 
     def _run(self, rows: Ints, entries: Floats, standing: list[Reports | None]) -> None:
-        nodes = partial(self._nodes.told, standing) if any(standing) else None
+        nodes = partial(self._nodes.at_decisions, standing) if any(standing) else None
         self._made += self._stepper.run(rows, entries, nodes)
         if self.changed is not None:
             for row in set(compress(rows.tolist(), standing)):  # An entry cannot hold a report.
@@ -410,10 +407,11 @@ class TimelineCentre:
         self._mark(set(rows.tolist()))
 
     def _mark(self, rows: Iterable[int]) -> None:
-        """Tell the journal of these rows, and of those whose status was announced."""
-        entities, told = self._entities, self._statuses.touched
+        """Tell the journal of these rows, and of those with a new announcement or report."""
+        entities, touched = self._entities, self._statuses.touched | self._nodes.touched
         if self.changed is not None:
-            self.changed.update(str(entities.names[row]) for row in (*rows, *told))
-            for row in told:
+            self.changed.update(str(entities.names[row]) for row in (*rows, *touched))
+            for row in touched:
                 entities.save_whole(row)
-        told.clear()
+        self._statuses.touched.clear()
+        self._nodes.touched.clear()

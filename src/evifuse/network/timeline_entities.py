@@ -26,30 +26,35 @@ def notes_type(columns: int, sensors: int) -> np.dtype[Any]:
             ("last", "<f8", (columns,)),
             ("stated", "<f8", (sensors, 2)),  # The latest `STATED` and `DIGEST`.
             ("status", "<f8", (sensors, 2)),  # The model's status, and since when.
-            ("told", "<f8", (sensors, 2)),  # The same, as last announced.
+            ("announced", "<f8", (sensors, 2)),  # The same, as last announced.
         ]
     )
 
 
 class Saved(NamedTuple):
-    """An entity in a journal: its state at some moment, and the entries that followed."""
+    """An entity in a journal: its state at some moment, and the entries that followed.
+
+    `nodes` is what `NodeRounds` held of it.
+    """
 
     name: str | int
     notes: NDArray[Any]
     memory: Floats
     entries: Floats
+    nodes: bytes
 
     @classmethod
     def parse(cls, state: bytes, columns: int, sensors: int) -> "Saved":
         end = 4 + int.from_bytes(state[:4])
-        name, notes, memory = msgspec.msgpack.decode(
-            state[4:end], type=tuple[str | int, bytes, bytes]
+        name, notes, memory, nodes = msgspec.msgpack.decode(
+            state[4:end], type=tuple[str | int, bytes, bytes, bytes]
         )
         return cls(
             name,
             np.frombuffer(notes, notes_type(columns, sensors)).copy(),
             np.frombuffer(memory, "<f8"),
             np.frombuffer(state[end:], "<f8").reshape(-1, READINGS + columns),
+            nodes,
         )
 
 
@@ -71,7 +76,7 @@ class Entities:
         self._size = len(columns.names), len(columns.sensors)
         self._blank = np.zeros(1, notes_type(*self._size))
         self._blank["heard"], self._blank["stated"] = -np.inf, -np.inf
-        self._blank["last"], self._blank["status"], self._blank["told"] = np.nan, -1, -1
+        self._blank["last"], self._blank["status"], self._blank["announced"] = np.nan, -1, -1
         self.notes = self._blank.copy()
         self.entity_bytes = self._blank.nbytes + stream.save(0).nbytes
         self._free: list[int] = []
@@ -119,11 +124,13 @@ class Entities:
         self._appended[row] = count
         return b"".join(entries)
 
-    def state(self, key: str) -> bytes:
+    def state(self, key: str, nodes: bytes) -> bytes:
         self.save_whole(row := self.rows[key])
         self._appended[row] = 0
         memory = self.stream.save(row).astype("<f8", copy=False)
-        whole = msgspec.msgpack.encode((self.names[row], self.notes[row].tobytes(), memory.data))
+        whole = msgspec.msgpack.encode(
+            (self.names[row], self.notes[row].tobytes(), memory.data, nodes)
+        )
         return len(whole).to_bytes(4) + whole
 
     def parse(self, state: bytes) -> Saved:

@@ -36,7 +36,7 @@ class StatusBook:
         return [
             self._change(row, s)
             for row in self._entities.rows.values()
-            for s in np.flatnonzero(self._entities.notes["told"][row, :, 0] >= 0).tolist()
+            for s in np.flatnonzero(self._entities.notes["announced"][row, :, 0] >= 0).tolist()
         ]
 
     def follow(self, decided: Decided) -> None:
@@ -54,14 +54,14 @@ class StatusBook:
     def resume(self, row: int) -> None:
         """Go on watching the silences that a journal holds as not yet announced."""
         notes = self._entities.notes[row]
-        waiting = np.flatnonzero(notes["told"][:, 0] != notes["status"][:, 0])
+        waiting = np.flatnonzero(notes["announced"][:, 0] != notes["status"][:, 0])
         self._excused.update((row, s) for s in waiting.tolist())
 
     def _consider(self, row: int, s: int, now: float) -> None:
         notes, own = self._entities.notes, self._columns[s]
         status, since = notes["status"][row, s].tolist()
         self._excused.discard((row, s))
-        if status == notes["told"][row, s, 0]:
+        if status == notes["announced"][row, s, 0]:
             return
         if status == SILENT and since < self.listening:
             heard = max(notes["heard"][row, own].max(), self.listening)
@@ -71,12 +71,12 @@ class StatusBook:
             ):
                 self._excused.add((row, s))
                 return
-        notes["told"][row, s] = status, since
+        notes["announced"][row, s] = status, since
         self.touched.add(row)
         if self._changes is not None:
             self._changes.append(self._change(row, s))
 
     def _change(self, row: int, s: int) -> StatusChange:
-        status, since = self._entities.notes["told"][row, s].tolist()
+        status, since = self._entities.notes["announced"][row, s].tolist()
         name = self._entities.names[row]
         return StatusChange(name, self._sensors[s], STATUSES[int(status)], since)

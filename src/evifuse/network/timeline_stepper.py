@@ -10,8 +10,8 @@ import numpy as np
 
 from evifuse.models.inputs import clip_readings
 from evifuse.models.missing_values import without_sentinels
+from evifuse.models.timeline.node_reports import NodeReports
 from evifuse.models.timeline.stages import Decided
-from evifuse.models.timeline.told import Told
 from evifuse.network.messages import Decision
 from evifuse.network.row_decoder import Cells
 from evifuse.network.timeline_entities import (
@@ -78,7 +78,10 @@ class Stepper:
         return entries
 
     def run(
-        self, rows: Ints, entries: Floats, nodes: Callable[[Schedule], list[Told]] | None = None
+        self,
+        rows: Ints,
+        entries: Floats,
+        nodes: Callable[[Schedule], list[NodeReports]] | None = None,
     ) -> list[Decision]:
         notes, decisions = self._entities.notes, []
         note_readings(notes, rows, entries)
@@ -95,12 +98,12 @@ class Stepper:
     def _worded(self, decided: Decided) -> list[Decision]:
         seen, schedule = self._stages.assessment(decided.verdicts), decided.schedule
         names = [self._entities.names[row] for row in schedule.recording.tolist()]
-        used = seen.health > 0
+        used, times = seen.health > 0, _in_order(schedule)
         return list(
             map(
                 Decision,
                 names,
-                schedule.time.tolist(),
+                times.tolist(),
                 [self._labels[k] for k in np.where(seen.decided, seen.choice, -1).tolist()],
                 np.where(seen.decided, seen.confidence.round(6), None).tolist(),  # type: ignore[call-overload]
                 seen.conflict.round(6).tolist(),
@@ -136,3 +139,11 @@ class Stepper:
         counts[rows] = numbers + np.uint64(1)
         mixed: bytes = (numbers * _GOLDEN ^ time.view(np.uint64)).tobytes()
         return mixed.hex(" ", 8).split()
+
+
+def _in_order(schedule: Schedule) -> Floats:
+    """The decisions' times. A row just short of a step's edge ends the step before it early."""
+    times = schedule.time.copy()
+    ended = np.flatnonzero(schedule.row[:-1] == schedule.row[1:])
+    times[ended] = np.minimum(times[ended], times[ended + 1])
+    return times

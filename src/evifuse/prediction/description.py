@@ -9,6 +9,8 @@ def describe(model: Any) -> dict[str, Any]:
     """A model's type, settings and classes, and each sensor's columns and learned figures."""
     if hasattr(model, "stream"):
         return _describe_timeline(model)
+    if hasattr(model, "sensor"):
+        return _describe_part(model)
     names = getattr(model, "feature_names_in_", range(1, model.n_features_in_ + 1))
     learned = model.sensor_summary() if hasattr(model, "sensor_summary") else {}
     settings = model.get_params(deep=False)
@@ -58,6 +60,26 @@ def _describe_timeline(model: Any) -> dict[str, Any]:
             },
         }
     )
+
+
+def _describe_part(saved: Any) -> dict[str, Any]:
+    """One sensor's part, as `node --export` saves it. A timeline model's also has windows."""
+    part = getattr(saved, "part", saved)
+    settings = {"sensor": part.sensor, "fingerprint": part.model}
+    if part is not saved:
+        settings |= {"step": saved.windows.step, "windows": [*map(float, saved.windows.lengths)]}
+    return {
+        "model": type(saved).__name__,
+        "settings": settings,
+        "tuned": {},
+        "classes": [str(label) for label in part.frame],
+        "rows_used": None,
+        "sources": {},
+        "duplicates": [],
+        "missing_values": {part.columns[at]: own for at, own in part.missing_values.items()},
+        "units": {part.columns[at]: unit for at, unit in part.units.items()},
+        "sensors": {part.sensor: {"columns": part.columns, "learned": {}}},
+    }
 
 
 def _duplicates(model: Any) -> list[list[str]]:

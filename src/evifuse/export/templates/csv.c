@@ -29,25 +29,34 @@ static int read_row(void)
 {
     static size_t room;
     size_t length = 0;
-    int quoted = 0, c = getchar(), before = 0;
+    int quoted = 0, c = getchar(), closed = 0;
     if (c == EOF) return 0;
     line_number++;
-    for (cell_count = 0;; before = c, c = getchar()) {
+    for (cell_count = 0;; c = getchar()) {
         if (length + 2 > room) {
             room = 2 * room + 256;
             row_text = (char *)resized(row_text, room);
             cell_starts = (size_t *)resized(cell_starts, room * sizeof(size_t));
             cell_starts[0] = 0;
         }
+        if (c == 0) fail("the text has a zero byte, as UTF-16 does", "save it as UTF-8");
+        if (c == '\r' && !quoted) { /* It ends a line, with or without a line feed. */
+            if ((c = getchar()) != '\n') ungetc(c, stdin);
+            c = '\n';
+        }
         if (c == EOF && quoted) fail("a quotation mark is not closed", "the input ends");
-        if (c == '"' && (quoted || before == '"' || length == cell_starts[cell_count])) {
-            if (!quoted && before == '"') row_text[length++] = '"';
+        if (c == '"' && (quoted || closed || length == cell_starts[cell_count])) {
+            if (closed) row_text[length++] = '"';
+            closed = quoted;
             quoted = !quoted;
         } else if (!quoted && (c == ',' || c == '\n' || c == EOF)) {
             row_text[length++] = 0;
             cell_starts[++cell_count] = length;
             if (c != ',') return 1;
-        } else if (quoted || c != '\r') {
+            closed = 0;
+        } else {
+            if (closed && !quoted && !isspace(c))
+                fail("text follows a closing quotation mark", "double any mark inside a cell");
             row_text[length++] = (char)c;
             line_number += c == '\n';
             if (line_number == 1 && length == 3 && !memcmp(row_text, "\357\273\277", 3)) length = 0;
@@ -92,10 +101,14 @@ static int same_folded(const char *a, const char *b)
 /* The position of a name in the current row, in its own case if possible, or -1. */
 static int position(const char *name)
 {
-    for (int exact = 1; exact >= 0; exact--)
+    int found = -1;
+    for (int exact = 1; exact >= 0 && found < 0; exact--)
         for (int at = 0; at < cell_count; at++)
-            if (exact ? !strcmp(cell(at), name) : same_folded(cell(at), name)) return at;
-    return -1;
+            if (exact ? !strcmp(cell(at), name) : same_folded(cell(at), name)) {
+                if (found >= 0) fail("more than one column has this name", name);
+                found = at;
+            }
+    return found;
 }
 
 /* Whether a cell stands for no reading. The later marks could be states, so need `numeric`. */
@@ -116,8 +129,9 @@ static double number_in(const char *text, const char *unit, const char *column)
     if (is_mark(text, 1)) return NAN;
     if (same_folded(text, "true") || same_folded(text, "false")) return same_folded(text, "true");
     double number = strtod(text, &end);
+    int hexadecimal = strcspn(text, "xX") < (size_t)(end - text);
     while (end != text && *end == ' ') end++;
-    if (end == text || (*end && strcmp(end, unit)) || !(number - number == 0))
+    if (end == text || hexadecimal || (*end && strcmp(end, unit)) || !(number - number == 0))
         fail("a cell is not a finite number", column);
     return number;
 }

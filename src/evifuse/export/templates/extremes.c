@@ -9,7 +9,7 @@ struct extremes {
 };
 
 /* The nearest state in whose cone the readings are off scale, or -1. */
-static int extreme_state(const struct extremes *m, const reading *x, const float *offsets)
+static int find_extreme(const struct extremes *m, const reading *x, const float *offsets)
 {
     int found = -1, alive = 0;
     float best = -INFINITY;

@@ -38,7 +38,7 @@ static double reading_in(const char *text, int j)
 }
 
 {% if not node %}
-static void print_decision(const {{ p }}_decision *decision)
+static void print_answer(const {{ p }}_decision *decision)
 {
     if (decision->label < 0) putchar(',');
     else {
@@ -73,7 +73,7 @@ static void print_row(const {{ p }}_reading *readings)
 {
     {{ p }}_decision decision;
     {{ p }}_decide(readings, &decision);
-    print_decision(&decision);
+    print_answer(&decision);
 }
 {% endif %}
 {% endblock %}
@@ -85,7 +85,11 @@ int main(void)
     if (!next_row(0)) fail("there is no header", "the input is empty");
     for (int j = 0; j < {{ P }}_COLUMNS; j++) {
         if ((at[j] = position(cells[j].name)) < 0) at[j] = position(cells[j].alias);
+        if (at[j] < 0 && cell_count == 1 && strpbrk(cell(0), ";\t|"))
+            fail("the header is not separated by commas", cell(0));
         if (at[j] < 0) fail("the header lacks a column", {{ p }}_columns[j]);
+        for (int i = 0; i < j; i++)
+            if (at[i] == at[j]) fail("this could be either of two columns", cell(at[j]));
     }
     int width = cell_count;
 {% block keys %}

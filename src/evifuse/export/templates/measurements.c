@@ -51,7 +51,7 @@ static float read_measurements(const struct measurements *m, const struct calibr
         remainder = dot(z, z, columns) - dot(components, components, m->axes.rows);
     float health = own_health(&m->monitor, x, offsets, components, remainder);
     int state = -1;
-    if (health > 0 && health < m->extremes.trusted) state = extreme_state(&m->extremes, x, offsets);
+    if (health > 0 && health < m->extremes.trusted) state = find_extreme(&m->extremes, x, offsets);
     for (int k = 0; k < known && state >= 0; k++) logits[k] = entry(&m->extremes.logits, state, k);
     calibrate(calibration, logits, state >= 0 || health > BROKEN, masses);
     return state >= 0 ? BROKEN : health;

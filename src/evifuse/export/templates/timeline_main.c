@@ -19,7 +19,7 @@ static recording *recording_named(const char *name)
 }
 
 {% if node %}
-static void print_message(const recording *own)
+static void print_json(const recording *own)
 {
     static uint32_t seq;
     size_t size = {{ P }}_MESSAGE_SIZE + 6 * strlen(own->name);
@@ -38,12 +38,12 @@ static void print_row(const {{ p }}_reading *readings, int entity_at, int time_a
     if (fabs(seconds) > 1e12) fail("this is no time", cell(time_at));
     int64_t now = llrint(1e6 * seconds);
 {% if node %}
-    while ({{ p }}_wait(&own->state, now, &own->report)) print_message(own);
-    if ({{ p }}_feed(&own->state, now, readings, &own->report)) print_message(own);
+    while ({{ p }}_wait(&own->state, now, &own->report)) print_json(own);
+    if ({{ p }}_feed(&own->state, now, readings, &own->report)) print_json(own);
 {% else %}
     while ({{ p }}_wait(&own->state, now, &own->decision)) continue;
     {{ p }}_feed(&own->state, now, readings, &own->decision);
-    print_decision(&own->decision);
+    print_answer(&own->decision);
 {% endif %}
 }
 {% endblock %}
@@ -51,7 +51,8 @@ static void print_row(const {{ p }}_reading *readings, int entity_at, int time_a
 {% if node %}
     int entity_at = position(position("entity") < 0 ? "recording" : "entity");
 {% else %}
-    int entity_at = position("recording");
+    int entity_at = position({{ recording | string }});
+    if (entity_at < 0) entity_at = position("recording");
 {% endif %}
     int time_at = position({{ clock | string }});
     if (time_at < 0) time_at = position("time");

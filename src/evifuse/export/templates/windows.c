@@ -93,7 +93,7 @@ static reading channel_value(const struct channel *m, const reading *readings)
     return known ? (reading)((int)x == m->level) : (reading)INFINITY;
 }
 
-static void add_reading(const struct channel *m, {{ p }}_state *state, int c, reading x)
+static void add_value(const struct channel *m, {{ p }}_state *state, int c, reading x)
 {
     {{ p }}_channel *own = state->channels + c;
     {{ p }}_level *level = own->levels + state->level;
@@ -145,7 +145,7 @@ static int add_sample(const struct windows *m, {{ p }}_state *state, int64_t tim
     open_step(m, state);
     for (int c = 0; c < CHANNELS; c++) {
         reading value = channel_value(m->channels + c, x);
-        if (value == value) add_reading(m->channels + c, state, c, value);
+        if (value == value) add_value(m->channels + c, state, c, value);
     }
     for (int j = 0; j < {{ P }}_COLUMNS; j++) due |= m->urgent[j] && x[j] == x[j];
     return due;

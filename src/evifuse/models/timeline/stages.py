@@ -13,7 +13,7 @@ from evifuse.models.fusion.classifier import FusionClassifier
 from evifuse.models.fusion.sensor.health import BROKEN
 from evifuse.models.timeline.columns import Columns
 from evifuse.models.timeline.filter import Filter
-from evifuse.models.timeline.told import Told, fuse_told
+from evifuse.models.timeline.node_reports import NodeReports, fuse_with_nodes
 from evifuse.models.timeline.trust import Standing, Trust
 from evifuse.runtime.arrays import Floats
 from evifuse.signals.limits import NOISY, OFF_SCALE, Limits
@@ -101,19 +101,21 @@ class Stages:
         later = [np.repeat([own], recordings, axis=0) for own in one]
         return Memory.of(self.windows.memory(recordings) + later)
 
-    def decide(self, steps: Snapshots, memory: Memory, told: Sequence[Told] = ()) -> Decided:
+    def decide(
+        self, steps: Snapshots, memory: Memory, nodes: Sequence[NodeReports] = ()
+    ) -> Decided:
         """Classify, and again without the sensors that have been wrong for long; then filter.
 
-        What a sensor's node has `told` takes the place of that sensor's windows.
+        What one of the `nodes` has reported takes the place of that sensor's windows.
         """
         features, schedule = steps.features, steps.schedule
         symptoms = self.limits(features, len(self.columns.sensors))
-        for node in told:
-            at, failed = (node.spoke, node.sensor), np.isin(node.symptom, (SILENT, FROZEN))
-            features[np.ix_(node.spoke, self.windows.owner == node.sensor)] = np.nan
-            symptoms[at], steps.since[at] = node.symptom[node.spoke], node.since[node.spoke]
-            steps.fault[at] = (node.symptom * failed)[node.spoke]
-        verdicts = self._classify(features, told)
+        for node in nodes:
+            at, failed = (node.present, node.sensor), np.isin(node.symptom, (SILENT, FROZEN))
+            features[np.ix_(node.present, self.windows.owner == node.sensor)] = np.nan
+            symptoms[at], steps.since[at] = node.symptom[node.present], node.since[node.present]
+            steps.fault[at] = (node.symptom * failed)[node.present]
+        verdicts = self._classify(features, nodes)
         if not isinstance(self.classifier, FusionClassifier):  # Only that one can judge an event.
             off_scale = np.isin(symptoms, (NOISY, OFF_SCALE)).sum(1)
             verdicts.unlike[2 * off_scale > np.count_nonzero(verdicts.health, 1)] = 1
@@ -121,7 +123,7 @@ class Stages:
         if len(rows := np.flatnonzero(standing.distrusted.any(1))):
             left_out = standing.distrusted[rows][:, self.windows.owner]
             features[rows] = np.where(left_out, np.nan, features[rows])
-            heeded = [node.take(rows, ~standing.distrusted[rows, node.sensor]) for node in told]
+            heeded = [node.take(rows, ~standing.distrusted[rows, node.sensor]) for node in nodes]
             again = self._classify(features[rows], heeded)
             # A sensor that is left out might be the lone witness of an event.
             again.unlike[:] = np.maximum(again.unlike, verdicts.unlike[rows])
@@ -145,10 +147,10 @@ class Stages:
         mass = Mass.from_singletons(Frame(classes.tolist()), masses, check=False)
         return Assessment(classes, proba, mass, conflict, health, unlike > 0)
 
-    def _classify(self, features: Floats, told: Sequence[Told]) -> Verdicts:
+    def _classify(self, features: Floats, nodes: Sequence[NodeReports]) -> Verdicts:
         model, rows = self.classifier, len(features)
         if isinstance(model, SensorClassifier):
-            seen = fuse_told(model, features, told) if told else model.assess(features)
+            seen = fuse_with_nodes(model, features, nodes) if nodes else model.assess(features)
             parts = (
                 seen.proba,
                 seen.mass.mass(model.frame_),

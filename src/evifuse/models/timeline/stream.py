@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from evifuse.models.assessment import Assessment
 from evifuse.models.fusion.results import Explanation
 from evifuse.models.timeline.columns import Recordings
+from evifuse.models.timeline.node_reports import NodeReports
 from evifuse.models.timeline.stages import Decided, Memory, Stages, Verdicts
-from evifuse.models.timeline.told import Told
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.jit import kernel
 from evifuse.signals.readings import Readings
@@ -74,7 +74,7 @@ class Stream:
         self,
         readings: Readings,
         arrives: Bools | None = None,
-        nodes: Callable[[Schedule], Sequence[Told]] | None = None,
+        nodes: Callable[[Schedule], Sequence[NodeReports]] | None = None,
     ) -> Iterator[Decided]:
         """Take in rows, and yield the decisions. A row that never `arrives` only lets time pass.
 
@@ -83,8 +83,8 @@ class Stream:
         self.make_room(int(readings.recording.max(initial=0)) + 1)
         for steps in self.stages.windows(readings, self.memory.windows, arrives):
             if len(steps.features):
-                told = nodes(steps.schedule) if nodes else ()
-                decided = self.stages.decide(steps, self.memory, told)
+                reports = nodes(steps.schedule) if nodes else ()
+                decided = self.stages.decide(steps, self.memory, reports)
                 for listener in self.listeners:
                     listener(decided)
                 yield decided
