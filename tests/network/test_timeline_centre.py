@@ -16,6 +16,7 @@ from evifuse.io.recordings.layout import Layout
 from evifuse.network import Settings, centre_for, replay
 from evifuse.network.journal import Journal
 from evifuse.network.mapping import TopicMap
+from evifuse.prediction.habits import describe_time, habit_lines
 
 ROOMS = {DESK: "z/+/desk", PLUG: "tele/+/SENSOR", CO2: "home/+/co2", DOOR: "home/+/door"}
 
@@ -252,3 +253,33 @@ def test_a_time_of_its_own_must_be_near_its_arrival(from_files):
         payload = json.dumps({"time": time, "values": 70}).encode()
         refusal = centre.receive(payload, 1000, origin=("e", "pulse"))
         assert (refusal and refusal.kind) == kind
+
+
+def test_what_a_sound_device_says_beside_its_readings_is_not_refused(room_model):
+    centre, setting = centre_for(room_model), {"battery": 90, "occupancy_timeout": 60}
+    for payload in ({"battery": 90, "voltage": 2990}, {"action": ""}, {"action": None}, ""):
+        assert centre.hear(DESK, payload, START) is None
+    assert centre.hear(DESK, setting, START)  # It may be a new device with other fields.
+    assert centre.hear(DESK, {"illuminance": 400}, START) is None
+    assert centre.hear(DESK, setting, START) is None
+    for payload in ({"lux": 400}, '{"illuminance": 4', {}):
+        assert centre.hear(DESK, payload, START).kind == "bad readings"
+    assert centre.accepted == {DESK: 1}
+
+
+@pytest.mark.parametrize("early", [2e-7, 0.01])
+def test_a_message_just_short_of_a_step_does_not_set_the_decisions_back(room_model, early):
+    times = [START + 3 * n * room_model.step_ - early for n in range(5)]
+    lines = [{"topic": CO2, "time": time, "payload": 500.0} for time in times]
+    found = [d.time for d in hear(centre_for(room_model), lines)]
+    assert found == sorted(found)
+    assert set(times) < set(found)
+
+
+def test_a_button_is_described_as_one(tmp_path):
+    times = START + np.random.default_rng(0).uniform(0, 400 * 60, 60)
+    presses = [{"topic": "z/bell", "time": t, "payload": {"action": "single"}} for t in times]
+    model = fitted(tmp_path, sorted(room(400) + presses, key=lambda line: line["time"]))
+    said = dict(line.split(": ") for line in habit_lines(describe_time(model)))
+    assert said["z/bell"].startswith("reports events")
+    assert said[DOOR].startswith("reports when it changes")

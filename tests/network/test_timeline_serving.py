@@ -1,9 +1,13 @@
 """`evifuse serve` with a timeline model, on a real broker."""
 
-from network.devices import CO2, DESK, DOOR, PLUG, fitted, room
+import json
+
+from network.devices import CO2, DESK, DOOR, PLUG, START, fitted, room
 from network.mosquitto import wait_for
+from typer.testing import CliRunner
 
 from evifuse import save
+from evifuse.cli.app import app
 from evifuse.network import centre_for
 from evifuse.network.broker import Broker
 from evifuse.network.connection import Connection, Session
@@ -71,3 +75,49 @@ def test_a_redelivery_of_what_is_stored_counts_once(network, room_model, tmp_pat
     run(BUSY, lambda centre: centre.accepted.total() == 4, acknowledging=False)
     centre = run([(CO2, 805)], lambda c: c.accepted, acknowledging=True)
     assert (centre.accepted, centre.refused) == ({CO2: 1}, {"duplicate": 4})
+
+
+def statuses(network, expected):
+    def found():
+        held = map(json.loads, network.retained("evifuse/status/#").values())
+        return {status["sensor"]: status["status"] for status in held} == expected
+
+    wait_for(found, expected, 20)
+
+
+def test_statuses_are_right_through_a_kill_and_a_swap(network, room_model, tmp_path):
+    network.start_broker()
+    save(room_model, path := tmp_path / "room.evf")
+    centre, client = network.serve(path), network.client()
+    client.send([*BUSY, ("tele/plug/LWT", b"Offline")])
+    expected = {DOOR: "ok", DESK: "ok", PLUG: "silent", CO2: "ok"}
+    statuses(network, expected)
+    centre.kill()
+    centre = network.serve(path)
+    client.send([(f"{DESK}/availability", {"state": "offline"})])
+    statuses(network, expected | {DESK: "silent"})
+
+    save(fitted(tmp_path, [x for x in room(1200, seed=4) if x["topic"] != CO2]), path)
+    centre.says("has taken over")
+    statuses(network, {DOOR: "ok", DESK: "silent", PLUG: "silent"})
+    client.send([(DOOR, b"offline")])
+    statuses(network, dict.fromkeys([DOOR, DESK, PLUG], "silent"))
+
+
+def test_a_history_export_is_served_from_statestream_and_names_a_dead_sensor(network, tmp_path):
+    ids = {CO2: "sensor.den_co2", DOOR: "binary_sensor.door", "home/present": "input_boolean.used"}
+    rows = [(ids[x["topic"]], x["payload"], x["time"]) for x in room(1200) if x["topic"] in ids]
+    rows += [("sensor.door_battery", 100 - n % 7, START + 3600 * n) for n in range(20)]
+    lines = ["entity_id,state,last_changed", *(",".join(map(str, row)) for row in rows)]
+    (history := tmp_path / "history.csv").write_text("\n".join(lines))
+    path = tmp_path / "room.evf"
+    fit = ["fit", str(history), "--label", "input_boolean.used", "-o", str(path)]
+    assert "'sensor.door_battery' (housekeeping" in CliRunner().invoke(app, fit).stderr
+
+    network.start_broker()
+    network.serve(path, "--home-assistant")
+    client, co2 = network.client(), "homeassistant/sensor/den_co2/state"
+    client.send([(co2, 805), ("homeassistant/binary_sensor/door/state", b"open")], retain=True)
+    assert client.decisions(1, lambda d: not d["missing"])["default"]["label"] == "ON"
+    client.send([(co2, b"unavailable")], retain=True)
+    statuses(network, {"sensor.den_co2": "silent", "binary_sensor.door": "ok"})

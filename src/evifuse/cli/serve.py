@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from hashlib import blake2b
 from pathlib import Path
 from time import monotonic, time
@@ -54,6 +55,7 @@ def serve(
     from evifuse.network.announcer import Announcer
     from evifuse.network.centres import centre_for
     from evifuse.network.connection import Connection, Session
+    from evifuse.network.home_assistant import statestream_topics
     from evifuse.network.journal import Journal
     from evifuse.network.model_watch import ModelWatch
     from evifuse.network.server import Server
@@ -65,7 +67,10 @@ def serve(
     connection = Connection(broker, notice, session)
 
     def new_centre() -> "Centre":
-        centre = centre_for(read_model(model, trust), settings)
+        fitted, mapped = read_model(model, trust), settings.topics
+        if home_assistant:
+            mapped = statestream_topics(fitted.sensors_, mapped)
+        centre = centre_for(fitted, replace(settings, topics=mapped))
         centre.mapping.subscriptions(topics.entities)  # It refuses what it cannot hear.
         rounds.note_unused(centre)
         return centre

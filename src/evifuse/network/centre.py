@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from evifuse.io.recordings import payloads
-from evifuse.io.recordings.housekeeping import is_housekeeping
+from evifuse.io.recordings.housekeeping import is_routine
 from evifuse.models.base import SensorClassifier
 from evifuse.models.part import SensorPart
 from evifuse.network.decoder import UNAVAILABLE, Evidence, MessageDecoder
@@ -167,7 +167,7 @@ class FusionCentre:
             except RefusalError as refusal:
                 ill_formed = refusal.kind == "bad readings"
                 refused = refusal.showing(decoder.example()) if ill_formed else refusal
-        if not (heard or (fields and all(is_housekeeping(topic, *f) for f in fields.items()))):
+        if not (heard or is_routine(topic, payload, route.sensors[0] in self.accepted)):
             refused = RefusalError("bad readings", "it has none of the sensor's fields")
             refused.showing(self._decoders[self._positions[route.sensors[0]]].example())
         return refused and self._refuse(refused)

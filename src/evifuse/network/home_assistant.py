@@ -1,15 +1,26 @@
 """Home Assistant's MQTT discovery. Users' names go in plain fields, and never in a template."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from hashlib import blake2b
 from typing import Any
 
 import msgspec
 
+from evifuse.io.recordings.long import is_entity_id
 from evifuse.network.topics import Topics
 
 _ROOT = "homeassistant"
 _COMPONENTS = ("sensor", "binary_sensor")
+
+
+def statestream_topics(sensors: Iterable[str], mapped: Mapping[str, str]) -> dict[str, str]:
+    """`mapped`, and where MQTT Statestream publishes the other sensors that are its entities."""
+    if any("+" in topic for topic in mapped.values()):  # One room must not speak for all.
+        return dict(mapped)
+    own = {
+        name: f"{_ROOT}/{name.replace('.', '/')}/state" for name in filter(is_entity_id, sensors)
+    }
+    return own | dict(mapped)
 
 
 class Discovery:

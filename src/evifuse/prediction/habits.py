@@ -14,6 +14,7 @@ def describe_time(model: Any) -> dict[str, Any]:
         own = habits.sensor == s
         found[sensor] = {
             "is_state": bool(habits.is_state[own].all()),
+            "is_event": bool(habits.is_event[own].all()),
             "reports_every": _finite(habits.pace[own].min()),
             "silent_after": _finite(habits.patience[own].max()),
             "frozen_after": _finite(habits.stillness[s, 0]),
@@ -45,12 +46,15 @@ def duration(seconds: float) -> str:
 
 def _in_words(
     is_state: bool,
+    is_event: bool,
     reports_every: float | None,
     silent_after: float | None,
     frozen_after: float | None,
     frozen_at_rest_after: float | None,
     rest: list[float],
 ) -> str:
+    if is_event:
+        return "reports events, as a button does, so silence means that none happened."
     if reports_every is None:
         return "reported too seldom to show a habit, so its last reading stands."
     if silent_after is None:

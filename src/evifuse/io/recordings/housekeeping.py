@@ -1,8 +1,9 @@
 """What devices say about themselves and their network, which is no evidence about the world."""
 
 import re
+from typing import Any
 
-from evifuse.io.recordings.payloads import Value
+from evifuse.io.recordings.payloads import Value, fields
 
 _TOPICS = re.compile(
     r"""
@@ -26,6 +27,7 @@ _PARTS = frozenset(
     {"time", "ts", "date", "datetime", "elapsed", "id", "ip", "mac", "hostname", "seq", "sequence"}
     | {"update", "update_available", "device_temperature", "power_on_behavior", "trigger_count"}
     | {"sleep", "sleepmode", "loadavg", "mqttcount", "vcc", "berry", "tempunit", "pressureunit"}
+    | {"esp32"}  # Tasmota gives the chip's own temperature there.
     # A meter's totals only grow, so they tell the date and not what is happening.
     | {"totalstarttime", "total", "today", "yesterday"}
 )
@@ -48,3 +50,14 @@ def is_housekeeping(topic: str, field: str, example: Value) -> bool:
         or field.startswith("device.")
         or (field == "voltage" and isinstance(example, float) and example > _MILLIVOLTS)
     )
+
+
+def is_routine(topic: str, payload: Any, understood: bool) -> bool:
+    """Whether a payload that gave no reading is one that a sound device sends.
+
+    Once a device has been `understood`, its settings may come beside its housekeeping. Before
+    that, they may be its readings under other names.
+    """
+    if not (found := fields(payload)):  # A button clears its action, but text may be torn JSON.
+        return payload == "" or (isinstance(payload, dict) and bool(payload))
+    return (any if understood else all)(is_housekeeping(topic, *field) for field in found.items())

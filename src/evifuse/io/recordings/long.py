@@ -1,5 +1,6 @@
 """Long tables, which have a row for each reading: time, sensor and value."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -17,6 +18,11 @@ _CHANNELS = ("_field", "channel", "field", "axis", "variable", "metric", "parame
 VALUES = ("_value", "value", "state", "reading", "val")
 _INFLUX_OWN = ("column1", "result", "table", "_start", "_stop")
 _MOST_SERIES = 1000
+_ENTITY_ID = re.compile(
+    r"""(sensor|binary_sensor|input_(boolean|number|select)|switch|light|lock|cover|fan|climate
+    |media_player|person|device_tracker|number|select|sun|weather)\.[a-z0-9_]+""",
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)
@@ -92,6 +98,11 @@ class Long:
             # Home Assistant's sensor.a and sensor.b are two devices, and so are two fields.
             return name
         return owner or name if len(self.keys) > 1 else name.rpartition(".")[0] or name
+
+
+def is_entity_id(name: str) -> bool:
+    """Whether a name is such as Home Assistant's ``sensor.den_co2``."""
+    return bool(_ENTITY_ID.fullmatch(name))
 
 
 def _is_entity(column: str) -> bool:

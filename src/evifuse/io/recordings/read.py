@@ -12,14 +12,16 @@ from numpy.typing import NDArray
 from evifuse.io.dataset import Dataset
 from evifuse.io.recordings.clock import Clock, find_time
 from evifuse.io.recordings.folders import arrangement, names_of, recording_files
+from evifuse.io.recordings.housekeeping import is_housekeeping
 from evifuse.io.recordings.labels import column_labels, interval_labels
 from evifuse.io.recordings.layout import Layout
 from evifuse.io.recordings.logs import BY_FILE, BY_FOLDER, Log
+from evifuse.io.recordings.long import is_entity_id
 from evifuse.io.recordings.rows import Rows
 from evifuse.io.recordings.sources import file_table
 from evifuse.io.tables.categories import MOST_LEVELS
 from evifuse.io.tables.read import ReadOptions, read_table
-from evifuse.io.tables.roles import labelled_dataset
+from evifuse.io.tables.roles import labelled_dataset, select_columns
 from evifuse.io.tables.streams import source_name
 from evifuse.io.tables.table import Table, TableError, list_names
 from evifuse.models.timeline.columns import RECORDING, TIME
@@ -187,6 +189,9 @@ def _roles(
         cells[found] = named.select(filled).to_series().alias(found)
     cells[_LABEL] = labels.fill_null(_UNLABELLED).alias(_LABEL)
     table = replace(table, cells=pl.DataFrame(list(cells.values())))
+    entities = [] if sensors else [name for name in cells if name in long and is_entity_id(name)]
+    spare = _housekeeping(table, entities, [*ignore, *categorical])
+    table = replace(table, cells=pl.DataFrame([c for c in table.cells if c.name not in spare]))
     # A door that opened twice is a sensor, though a column with so few cells would not be.
     words = table.non_numeric([name for name in table.names if name in long])
     states = [
@@ -199,7 +204,16 @@ def _roles(
     dataset, notes = labelled_dataset(table, _LABEL, group, chosen, ignore, categorical, missing)
     if dataset.source_rows is not None:
         dataset = dataset.take(np.argsort(dataset.source_rows))
+    if spare:
+        notes.append(f"Ignored {list_names(spare)} (housekeeping; to use it, give --sensor).")
     return dataset, [note for note in notes if not note.endswith("keep their order.")]
+
+
+def _housekeeping(table: Table, entities: list[str], asked: Sequence[str]) -> list[str]:
+    """Home Assistant's entities for batteries and the like, but for those that an option names."""
+    named = {name for text in asked for name in select_columns(table, text)}
+    spare = [name for name in entities if is_housekeeping("", name, "") and name not in named]
+    return spare if len(spare) < len(entities) else []  # Then the batteries are the subject.
 
 
 def _sensors(dataset: Dataset, named: dict[str, list[str]]) -> dict[str, list[str]]:
