@@ -65,3 +65,17 @@ def test_one_night_shows_that_darkness_is_no_fault():
     X = house(0).select("time", "light")
     windows = TrailingWindows().fit(X[:1_400])
     assert np.isfinite(windows.transform(X)).all()
+
+
+def test_a_meter_that_reports_on_change_is_not_silent_while_it_rests():
+    X = house(0).select("time", "gyro", "light")
+    X = X.with_columns(light=pl.when(pl.col("light").diff() != 0).then("light"))
+    assert np.isfinite(TrailingWindows().fit(X).transform(X)[100:]).all()
+
+
+def test_sensors_on_their_own_clocks_get_the_windows_of_one_clock():
+    rng, time = np.random.default_rng(0), np.arange(3_000) / 50
+    a, b = (pl.DataFrame({"time": time, name: rng.normal(size=len(time))}) for name in "ab")
+    late = b.with_columns(pl.col("time") + 0.003)
+    apart = pl.concat([a, late], how="diagonal").sort("time")
+    assert TrailingWindows().fit(apart).windows_ == TrailingWindows().fit(a).windows_

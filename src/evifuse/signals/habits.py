@@ -16,6 +16,7 @@ _LEAST_SEEN = 20  # With fewer gaps or changes than this, none is put down to a 
 _LEAST_REPEATS = 10  # Fewer equal readings never mean that a sensor is frozen.
 _IRREGULAR = 5.0  # A sensor keeps no pace if its long gaps are this many times its median.
 _UNPACED = 2.5  # Long gaps over the median. It is 4.3 for events that come at random.
+_ON_CHANGE = 0.01  # A sensor that repeats itself less than this may report only on change.
 _HEARTBEATS = 0.3  # A sensor that repeats itself in this share of reports is not just on change.
 
 
@@ -88,9 +89,15 @@ def _reporting(readings: Readings, j: int, is_text: bool) -> tuple[bool, float, 
     if not len(gaps := gaps[gaps > 0]):
         return is_state, np.inf, np.inf, np.inf
     pace, long_gap = np.quantile(gaps, [0.5, 0.95])
-    if is_state and np.mean(np.diff(values) == 0) < _HEARTBEATS:
+    repeats = np.mean(np.diff(values) == 0)
+    if is_state and (repeats < _HEARTBEATS or long_gap > _UNPACED * pace):
         return True, pace, long_gap, np.inf
     regular = long_gap < _IRREGULAR * pace and len(gaps) >= _LEAST_SEEN
+    # A sensor that reports on change is quiet while it rests, as a light meter is at night.
+    if regular and repeats < _ON_CHANGE:
+        quiet = gaps_between(readings.time[rows], readings.recording[rows]) > _MARGIN * long_gap
+        resting = np.unique(values[quiet], return_counts=True)[1].max(initial=0)
+        regular = resting <= _OWN_FAULTS
     return is_state, pace, long_gap, _MARGIN * (long_gap if regular else _usual_longest(gaps))
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.signals.readings import gaps_between
 
 _STEPS_PER_WINDOW = 8
@@ -21,15 +21,23 @@ _ROUND = np.r_[
 
 
 def choose_scales(
-    time: Floats, recording: Ints, y: Ints | None, window: float | None, step: float | None
+    time: Floats,
+    recording: Ints,
+    present: Bools,
+    y: Ints | None,
+    window: float | None,
+    step: float | None,
 ) -> tuple[float, Ints]:
     """The step in seconds, and three windows in steps, from labelled rows sorted by recording."""
     gaps = gaps_between(time, recording)
     if not gaps.any():
         raise ValueError("the time never advances between the labelled rows of a recording")
     pace = float(np.median(gaps[gaps > 0]))
+    # Sensors on clocks of their own make more rows, but no more readings of any column.
+    each = (gaps_between(time[own], recording[own]) for own in present.T if own.any())
+    quickest = min((float(np.median(own[own > 0])) for own in each if own.any()), default=pace)
     if step is None:
-        chosen = window or _window(gaps, recording, y, pace)
+        chosen = window or _window(gaps, recording, y, quickest)
         step = _rounded(max(chosen / _STEPS_PER_WINDOW, min(pace, window or pace)))
     elif step * _MOST_PER_ROW < pace:
         raise ValueError(

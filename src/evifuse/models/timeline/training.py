@@ -87,7 +87,8 @@ class Recorded:
         known = self.y != UNLABELLED
         time, recording = self.readings.time[known], self.readings.recording[known]
         y = self.y[known] if len(self.classes) else None
-        step, widths = choose_scales(time, recording, y, estimator.window, estimator.step)
+        present = np.isfinite(self.readings.values)[known]
+        step, widths = choose_scales(time, recording, present, y, estimator.window, estimator.step)
         levels = [len(self.columns.levels.get(name, ())) for name in self.columns.names]
         return Windows.fit(self.readings, self.columns.owner, levels, step, widths, across)
 
