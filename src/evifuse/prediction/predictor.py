@@ -27,6 +27,8 @@ class Predictor:
 
     def __post_init__(self) -> None:
         kind = type(self.model).__name__
+        if hasattr(self.model, "sensor"):
+            raise ValueError("this is one sensor's part of a model; run it with `evifuse node`")
         if not hasattr(self.model, "assess"):
             raise ValueError(f"{kind} is not a fusion model; use it from Python")
         for asked, method, ability in [
