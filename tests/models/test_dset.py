@@ -161,3 +161,16 @@ def test_the_decision_copes_with_a_sensor_that_training_always_had(distances):
     assert accuracy > 0.75
     assert verdict.confidence.mean() == pytest.approx(accuracy, abs=0.06)
     np.testing.assert_allclose(model.predict_proba(blind), verdict.proba, atol=1e-9)
+
+
+@pytest.mark.parametrize("synthesis", ["credibility", "accuracy"])
+def test_one_pass_gives_what_the_stages_give(synthesis):
+    X, y = make_classification(500, 12, n_informative=8, n_classes=3, random_state=0)
+    X[:, 11] = 1.0
+    sensors = {"one": [0], "wide": list(range(1, 8)), "three": [8, 9, 10], "constant": [11]}
+    model = DSETClassifier(sensors, synthesis=synthesis, decision="pignistic").fit(X, y)
+    X[::7, 0] = X[::5, 8:11] = X[::11, 3] = X[13] = np.nan
+    staged = combine(model.sensor_masses(X).values(), "dempster")
+    np.testing.assert_allclose(
+        model.predict_mass(X).as_singletons(), staged.as_singletons(), atol=1e-10
+    )

@@ -114,8 +114,8 @@ def to_means(columns: Floats, centres: Floats, scales: Floats, order: float, out
             centre, scale = centres[j, k], scales[j, 0, k]
             for r in range(rows):
                 z = abs(columns[j, r] - centre) * scale
-                z = min(z, 1e150) if z == z else 0.0
-                out[k, r] = max(out[k, r], z) if largest else out[k, r] + (z * z if squares else z)
+                z, old = min(z, 1e150) if z == z else 0.0, out[k, r]
+                out[k, r] = (z if z > old else old) if largest else old + (z * z if squares else z)
         if squares:
             for r in range(rows):
                 out[k, r] = np.sqrt(out[k, r])
@@ -138,7 +138,13 @@ def _whitened(columns: Floats, centres: Floats, scales: Floats, out: Floats) -> 
                     offsets[j, r] = column[r] - centre
                     present[r] += column[r] == column[r]
                     z[r] = own * offsets[j, r]
-                for i in range(j):
+                for i in range(0, j - 3, 4):  # Four terms at once save most stores.
+                    a, b = scales[j, i, k], scales[j, i + 1, k]
+                    c, d = scales[j, i + 2, k], scales[j, i + 3, k]
+                    four = offsets[i : i + 4]
+                    for r in range(count):
+                        z[r] += a * four[0, r] + b * four[1, r] + c * four[2, r] + d * four[3, r]
+                for i in range(j - j % 4, j):
                     scale = scales[j, i, k]
                     for r in range(count):
                         z[r] += scale * offsets[i, r]

@@ -10,6 +10,7 @@ import numpy as np
 from evifuse.belief import RULES, Mass, combine
 from evifuse.models.assessment import Reports
 from evifuse.models.base import Fusion, SensorClassifier
+from evifuse.models.dset.all_sensors import AllSensors
 from evifuse.models.dset.distance_masses import (
     SCALES,
     AllStatistics,
@@ -20,7 +21,6 @@ from evifuse.models.dset.distance_masses import (
     needs_covariance,
 )
 from evifuse.models.dset.distances import ORDERS, ToMean
-from evifuse.models.dset.supports import AllSensors
 from evifuse.models.elm.elm_classifier import ELMClassifier
 from evifuse.models.folds import as_folds, inner_folds, with_margins
 from evifuse.models.learning import Incremental
@@ -258,23 +258,21 @@ class DSETClassifier(SensorClassifier, Incremental):
 
     def _fusion(self) -> Fusion:
         staged = super()._fusion()
-        sensors = [
-            (np.array(columns)[part.informative], part.functions[0])
-            for part, columns in zip(self.evidence_, self.sensors_.values(), strict=True)
-            if len(part.functions) == 1 and isinstance(part.functions[0], ToMean)
-        ]
-        if self.rule != "dempster" or not sensors:
+        functions = (function for part in self.evidence_ for function in part.functions)
+        if self.rule != "dempster" or not all(isinstance(own, ToMean) for own in functions):
             return staged
-        together = AllSensors.pack(sensors, self.evidence_[0].curve)
+        columns = [
+            np.array(own)[part.informative]
+            for part, own in zip(self.evidence_, self.sensors_.values(), strict=True)
+        ]
+        together = AllSensors.pack(self.evidence_, columns)
 
         def in_one_pass(X: Floats) -> tuple[Mass, Floats | None]:
             masses, health = together.masses(X), None
             if len(unsure := np.flatnonzero(np.isnan(masses[:, -1]))):
                 masses[unsure] = staged(X[unsure])[0].as_singletons()
             if np.isnan(X.max()):
-                health = (
-                    np.column_stack([(X[:, own] == X[:, own]).any(1) for own, _ in sensors]) * 1.0
-                )
+                health = np.column_stack([(X[:, own] == X[:, own]).any(1) for own in columns]) * 1.0
             return Mass.from_singletons(self.frame_, masses, check=False), health
 
         return in_one_pass
