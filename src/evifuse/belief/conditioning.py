@@ -12,7 +12,7 @@ from evifuse.belief.errors import TotalConflictError, name_rows
 from evifuse.belief.layout import Layout
 from evifuse.belief.transfers import Regrouping, plan_regrouping, regroup
 from evifuse.runtime.arrays import Floats
-from evifuse.runtime.options import check_choice
+from evifuse.runtime.checks import check_choice
 
 # Negative masses that sum to less than this are rounding.
 _ROUNDING = 1e-8

@@ -54,7 +54,7 @@ def node(
     from evifuse.network.publisher import publish_all
     from evifuse.network.sensor_node import node_for, part_for
     from evifuse.network.topics import Topics
-    from evifuse.runtime.options import check_positive
+    from evifuse.runtime.checks import check_positive
 
     part = part_for(read_model(model, trust), sensor)
     if export is not None:

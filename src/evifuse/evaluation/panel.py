@@ -7,7 +7,7 @@ from typing import Any
 from evifuse.belief import RULES, Mass, TooLargeError, TotalConflictError, combine, conflict
 from evifuse.belief.rules.domain import UndefinedRuleError
 from evifuse.io.experts import set_name
-from evifuse.runtime.options import check_choice
+from evifuse.runtime.checks import check_choice
 
 _TIE = 1e-12
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import inf
 
-from evifuse.runtime.options import check_count, check_positive
+from evifuse.runtime.checks import check_count, check_positive
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any, TypeVar
 
+from joblib import cpu_count
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -30,8 +32,6 @@ def thread_count() -> int:
 
 @cache
 def _cores() -> int:
-    from joblib import cpu_count
-
     return int(cpu_count())
 
 

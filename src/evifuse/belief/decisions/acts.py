@@ -21,7 +21,7 @@ from evifuse.belief.layout import Layout
 from evifuse.belief.mass import Mass
 from evifuse.belief.validation import as_floats
 from evifuse.runtime.arrays import Bools, Floats, Ints
-from evifuse.runtime.options import check_choice
+from evifuse.runtime.checks import check_choice
 
 Criterion = Literal["pignistic", "plausibility", "maximin", "maximax", "hurwicz"]
 _ROUNDING = 1e-12

@@ -8,7 +8,7 @@ from evifuse.belief.container import require_mass
 from evifuse.belief.corrections import normalised
 from evifuse.belief.mass import Mass
 from evifuse.runtime.arrays import Floats
-from evifuse.runtime.options import check_positive
+from evifuse.runtime.checks import check_positive
 
 
 def plausibility_transform(mass: Mass) -> Floats:

@@ -16,7 +16,7 @@ from evifuse.belief.layout import Layout, covering, mask_array, singletons
 from evifuse.belief.transfers import transfer
 from evifuse.belief.validation import as_floats, checked_masses, checked_shares, with_columns
 from evifuse.runtime.arrays import Floats
-from evifuse.runtime.options import check_positive
+from evifuse.runtime.checks import check_positive
 
 _BLOCK_VALUES = 2**17
 _MOST_SHARED_CLASSES = 12

@@ -15,7 +15,7 @@ from evifuse.belief.errors import require
 from evifuse.belief.layout import dense
 from evifuse.belief.validation import checked_masses, with_columns
 from evifuse.runtime.arrays import Floats
-from evifuse.runtime.options import check_choice
+from evifuse.runtime.checks import check_choice
 
 Form = Literal[
     "belief",

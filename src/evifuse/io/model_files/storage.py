@@ -19,8 +19,8 @@ from evifuse.models.base import SensorClassifier
 from evifuse.models.inputs import feature_names
 from evifuse.models.part import SensorPart
 from evifuse.models.timeline.node_part import TimelinePart
+from evifuse.runtime.checks import check_count
 from evifuse.runtime.extras import MissingExtraError
-from evifuse.runtime.options import check_count
 from evifuse.signals.readings import Readings
 
 

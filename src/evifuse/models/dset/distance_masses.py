@@ -12,7 +12,7 @@ from evifuse.evidence.statistics import ClassMoments, ClassScatter, whitener
 from evifuse.models.dset.distances import ORDERS, NearestRows, ToMean
 from evifuse.models.dset.supports import Curve, distance_masses
 from evifuse.runtime.arrays import Floats, Ints
-from evifuse.runtime.options import check_positive
+from evifuse.runtime.checks import check_positive
 from evifuse.runtime.shapes import check_shapes
 
 Distance = ToMean | NearestRows

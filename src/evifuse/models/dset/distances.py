@@ -12,9 +12,9 @@ from scipy.spatial import KDTree
 from evifuse.evidence.statistics import whitener
 from evifuse.models.dset.mahalanobis import squared_mahalanobis
 from evifuse.runtime.arrays import Bools, Floats, Ints
+from evifuse.runtime.checks import check_choice, check_count
 from evifuse.runtime.jit import kernel
 from evifuse.runtime.lazy import cached_property
-from evifuse.runtime.options import check_choice, check_count
 from evifuse.runtime.shapes import check_shapes
 
 # The order p of each distance's norm. Mahalanobis is Euclidean once the class is whitened.

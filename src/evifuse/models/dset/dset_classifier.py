@@ -27,7 +27,7 @@ from evifuse.models.learning import Incremental
 from evifuse.models.sampling import seeded_clone
 from evifuse.models.sensors import SensorColumns
 from evifuse.runtime.arrays import Floats, Ints
-from evifuse.runtime.options import check_choice, check_count, check_positive
+from evifuse.runtime.checks import check_choice, check_count, check_positive
 from evifuse.runtime.threads import run_each
 
 

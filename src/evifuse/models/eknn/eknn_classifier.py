@@ -11,7 +11,7 @@ from evifuse.models.eknn.neighbours import NeighbourEvidence
 from evifuse.models.folds import stretches
 from evifuse.models.sensors import SensorColumns
 from evifuse.runtime.arrays import Floats, Ints
-from evifuse.runtime.options import check_choice, check_count, check_positive
+from evifuse.runtime.checks import check_choice, check_count, check_positive
 
 # Enough that a held-out row finds its neighbours nearly as close as a new row will.
 _STRETCHES = 10

@@ -14,8 +14,8 @@ from evifuse.belief import Frame, Mass
 from evifuse.evidence.statistics import ClassMoments
 from evifuse.models.eknn.nearest import TiledPoints
 from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.checks import check_count, check_positive
 from evifuse.runtime.lazy import cached_property
-from evifuse.runtime.options import check_count, check_positive
 from evifuse.runtime.shapes import check_shapes
 
 _MOST_TUNING_ROWS = 5_000

@@ -11,7 +11,7 @@ from evifuse.models.elm.machine import ACTIVATIONS, HiddenLayer, Machine, RidgeS
 from evifuse.models.folds import fold_numbers, stretches
 from evifuse.models.learning import Incremental
 from evifuse.runtime.arrays import Floats, Ints
-from evifuse.runtime.options import check_choice, check_count, check_positive
+from evifuse.runtime.checks import check_choice, check_count, check_positive
 
 _FOLDS = 5
 

@@ -12,8 +12,8 @@ from evifuse.evidence.decay import decay
 from evifuse.evidence.softmax import fit_sharpness, softmax
 from evifuse.evidence.statistics import ClassMoments
 from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.checks import check_choice, check_positive
 from evifuse.runtime.jit import kernel
-from evifuse.runtime.options import check_choice, check_positive
 from evifuse.runtime.shapes import check_shapes
 from evifuse.runtime.threads import run_blocks
 

@@ -10,7 +10,7 @@ from evifuse.models.assessment import Assessment
 from evifuse.models.fusion.results import Decisions
 from evifuse.models.fusion.thresholds import Thresholds
 from evifuse.runtime.arrays import Bools, Ints
-from evifuse.runtime.options import check_positive
+from evifuse.runtime.checks import check_positive
 
 
 class Abstaining:

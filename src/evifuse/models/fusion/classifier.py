@@ -32,7 +32,7 @@ from evifuse.models.fusion.sensor.user_model import TableForm, frame_library
 from evifuse.models.inputs import feature_names
 from evifuse.models.sensors import SensorColumns
 from evifuse.runtime.arrays import Floats, Ints
-from evifuse.runtime.options import check_choice
+from evifuse.runtime.checks import check_choice
 from evifuse.runtime.threads import run_each
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from evifuse.belief import Frame, Mass
 from evifuse.evidence.decay import decay
 from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.checks import check_choice, check_positive
 from evifuse.runtime.jit import kernel
-from evifuse.runtime.options import check_choice, check_positive
 from evifuse.runtime.shapes import check_shapes
 
 SHAPES = ("triangular", "gaussian")

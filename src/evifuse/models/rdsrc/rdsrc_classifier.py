@@ -19,7 +19,7 @@ from evifuse.models.rdsrc.apdi import OVERLAPS, apdi, select_above_mean, select_
 from evifuse.models.rdsrc.membership import SHAPES, Memberships, report_all
 from evifuse.models.sensors import SensorColumns
 from evifuse.runtime.arrays import Floats, Ints
-from evifuse.runtime.options import check_choice, check_positive
+from evifuse.runtime.checks import check_choice, check_positive
 from evifuse.runtime.threads import run_each
 
 SPREADS = tuple(tenths / 10 for tenths in range(15, 46))

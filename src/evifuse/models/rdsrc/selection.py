@@ -10,7 +10,7 @@ from evifuse.evidence.statistics import ClassMoments
 from evifuse.models.inputs import check_labels, check_readings
 from evifuse.models.rdsrc.apdi import OVERLAPS, apdi, select_above_mean, select_distinct
 from evifuse.runtime.arrays import Bools
-from evifuse.runtime.options import check_choice
+from evifuse.runtime.checks import check_choice
 
 
 class APDISelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]

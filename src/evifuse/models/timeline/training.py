@@ -23,7 +23,7 @@ from evifuse.models.timeline.larger_events import (
 from evifuse.models.timeline.stages import Stages
 from evifuse.models.timeline.trust import Trust
 from evifuse.runtime.arrays import Bools, Floats, Ints
-from evifuse.runtime.options import check_positive
+from evifuse.runtime.checks import check_positive
 from evifuse.signals.features import BAND
 from evifuse.signals.limits import Limits
 from evifuse.signals.readings import Readings

@@ -9,8 +9,8 @@ from evifuse.belief import Frame, Mass
 from evifuse.evidence.softmax import fit_sharpness, softmax
 from evifuse.models.fusion import tuning
 from evifuse.runtime.arrays import Bools, Floats, Ints, Singles
+from evifuse.runtime.checks import check_positive
 from evifuse.runtime.jit import kernel
-from evifuse.runtime.options import check_positive
 from evifuse.runtime.shapes import check_shapes
 
 

@@ -16,7 +16,7 @@ from evifuse.models.folds import Folds
 from evifuse.models.fusion import tuning
 from evifuse.models.fusion.sensor.health import BROKEN
 from evifuse.runtime.arrays import Bools, Floats, Ints, Singles
-from evifuse.runtime.options import check_positive
+from evifuse.runtime.checks import check_positive
 from evifuse.runtime.shapes import check_shapes
 
 

@@ -15,7 +15,7 @@ from evifuse.models.folds import Folds
 from evifuse.models.fusion import tuning
 from evifuse.models.sampling import seeded_clone
 from evifuse.runtime.arrays import Floats, Ints
-from evifuse.runtime.options import check_choice
+from evifuse.runtime.checks import check_choice
 from evifuse.runtime.shapes import check_shapes
 
 _LIBRARIES = ("pandas", "polars")
