@@ -13,16 +13,11 @@ live: .venv/mqtt-installed
 	$(BIN)/python examples/live_demo.py
 
 test: .venv/dev-installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
+# BENCH picks parts and options, as in `make bench BENCH="--no-avx512 belief"`.
 bench: .venv/bench-installed
-	$(BIN)/python benchmarks/features.py
-	$(BIN)/python benchmarks/belief_speed.py
-	$(BIN)/python benchmarks/paper_methods.py
-	$(BIN)/python benchmarks/network_replay.py
-	$(BIN)/python benchmarks/network_live.py
-	$(BIN)/python benchmarks/scale.py
-	$(BIN)/python benchmarks/export_size.py
+	$(BIN)/python benchmarks/run.py $(BENCH)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
@@ -40,9 +35,9 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/bench-installed: benchmarks/requirements.txt .venv/dev-installed
-	$(BIN)/python -m pip install --quiet torch==2.13.0 hpelm
-	$(BIN)/python -m pip install --quiet --no-deps -r benchmarks/requirements.txt
+.venv/bench-installed: $(wildcard benchmarks/requirements*.txt) .venv/dev-installed
+	$(BIN)/python -m pip install --quiet -r benchmarks/requirements.txt
+	$(BIN)/python -m pip install --quiet --no-deps -r benchmarks/requirements-no-deps.txt
 	touch $@
 
 .venv/mqtt-installed: pyproject.toml | $(BIN)/python

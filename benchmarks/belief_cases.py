@@ -10,7 +10,6 @@ import torch
 import torchbelief as tb
 from Dempster_Shafer_utils import Dempster_layer
 from torchbelief import corrections, decision, learning, transforms
-from torchbelief.mass import is_valid
 
 from evifuse import belief
 from evifuse.belief import Frame, Mass, combine, one_pass
@@ -55,24 +54,21 @@ class Case:
             masses[..., first:] = rng.dirichlet(np.ones(2**self.classes - first), shape)
         return masses
 
-    def build(self, array, copy=True):
+    def build(self, array):
         make = Mass.from_singletons if self.kind == "singletons" else Mass.from_dense
         if self.stacked:
-            return make(self.frame, array, copy=copy)
-        return [make(self.frame, source, copy=copy) for source in array]
+            return make(self.frame, array)
+        return [make(self.frame, source) for source in array]
 
     def peer(self, array):
-        """The peer's call, and its check of the input if it has one."""
+        """The peer's call."""
         if self.theirs is None:
             own, layer = array.transpose(2, 0, 1).copy()[None, :, :, None], Dempster_layer()
-            return lambda: layer(torch.from_numpy(own)).numpy()[0, :, 0].T, None
+            return lambda: layer(torch.from_numpy(own)).numpy()[0, :, 0].T
         if self.kind == "singletons":
             array = Mass.from_singletons(self.frame, array).as_dense().copy()
         frame = tb.Frame(self.classes)
-        return (
-            lambda: self.theirs(torch.from_numpy(array), frame).numpy(),
-            lambda: is_valid(torch.from_numpy(array), closed_world=False),
-        )
+        return lambda: self.theirs(torch.from_numpy(array), frame).numpy()
 
     def comparable(self, result):
         if not isinstance(result, Mass):
@@ -95,11 +91,8 @@ class Inversion(Case):
         masses = Mass.from_dense(self.frame, super().draw())
         return masses.as_function(self.operation.removeprefix("from "))
 
-    def build(self, array, copy=True):
+    def build(self, array):
         return self.frame, self.operation.removeprefix("from "), array[0]
-
-    def peer(self, array):
-        return super().peer(array)[0], None
 
 
 class OnePass(Case):
@@ -109,7 +102,7 @@ class OnePass(Case):
     def name(self):
         return f"{super().name}, one pass"
 
-    def build(self, array, copy=True):
+    def build(self, array):
         return self.frame, array if self.stacked else array[0]
 
 

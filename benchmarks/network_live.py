@@ -18,6 +18,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import paho.mqtt.client as paho
 import polars as pl
+from figures import Figure, show, speed_up
 
 from evifuse import FusionClassifier, save
 from evifuse.models.part import SensorPart
@@ -140,7 +141,19 @@ def latencies(folder, port, messages):
     return np.array([heard[entity] - moment for entity, moment in sent.items()])
 
 
-def main():
+def delay_figures(model, pace, delays, most_ms):
+    p50, p99 = np.percentile(1000 * delays, [50, 99])
+    name = f"{model}: serve at {pace:,} messages a second"
+    yield Figure(f"{name}, median delay", p50, "ms")
+    yield Figure(f"{name}, p99 delay", p99, "ms", most=most_ms)
+
+
+def rate_figures(model, ours, bare):
+    yield Figure(f"{model}: serve", ours, "messages a second")
+    yield speed_up(f"{model}: serve, beside a bare paho subscriber", 1 / ours, 1 / bare, 0.5)
+
+
+def figures(paced_seconds=PACED_SECONDS, rounds=ROUNDS):
     table = pl.read_csv(EXAMPLES / "landsat.csv")
     X = table.drop("label", "split")
     model = FusionClassifier(joint=False, random_state=0).fit(X, table["label"])
@@ -148,19 +161,16 @@ def main():
         folder = Path(name)
         save(model, folder / "model")
         port = start_broker(stack, folder)
-        rows = PACE * PACED_SECONDS // len(model.sensors_)
-        delays = 1000 * latencies(folder, port, evidence(model, X, "paced", rows, rows))
-        p50, p99 = np.percentile(delays, [50, 99])
-        print(f"At {PACE:,} messages a second: median {p50:.1f} ms, p99 {p99:.1f} ms")
-        for turn in range(ROUNDS):
+        rows = PACE * paced_seconds // len(model.sensors_)
+        delays = latencies(folder, port, evidence(model, X, "paced", rows, rows))
+        yield from delay_figures("table model", PACE, delays, most_ms=20)
+        for turn in range(rounds):
             prefix = f"bare{turn}"
             bare = bare_rate(port, prefix, evidence(model, X, prefix, ROWS, ENTITIES))
             prefix = f"centre{turn}"
             ours = centre_rate(folder, port, prefix, evidence(model, X, prefix, ROWS, ENTITIES))
-            print(
-                f"Messages a second: serve {ours:,.0f}, bare paho {bare:,.0f}, {ours / bare:.2f}x"
-            )
+            yield from rate_figures("table model", ours, bare)
 
 
 if __name__ == "__main__":
-    main()
+    show("LIVE", figures())

@@ -7,7 +7,6 @@ Exits with 1 if a target is missed. Needs a POSIX system.
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -17,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from figures import Figure, show
 
 from evifuse import FusionClassifier, save
 from evifuse.io.tables.read import read_table
@@ -41,28 +41,31 @@ def fitted(folder: Path, sensors: int, joint: bool) -> Path:
     return folder / "m"
 
 
-def speed(folder: Path, messages: int) -> Iterator[bool]:
+def speed(folder: Path, messages: int, sensor_counts: list[int]) -> Iterator[Figure]:
     """Whole runs from file to file, start-up included. Each row is a new entity."""
     log, out, table = folder / "log", folder / "out", folder / "table.csv"
-    for sensors in (4, 11):
+    for sensors in sensor_counts:
         rows = messages // sensors
         readings(rows, sensors)[0].write_csv(table)
         for name, joint, flags in [("readings", True, []), ("node reports", False, ["--masses"])]:
             model = fitted(folder, sensors, joint)
             subprocess.run([*EVIFUSE, "log", model, table, "-o", log, *flags], check=True)
-            start, before = time.perf_counter(), os.times()
+            start = time.perf_counter()
             subprocess.run(
                 [*EVIFUSE, "replay", model, log, "-o", out], check=True, capture_output=True
             )
-            wall, cpu = time.perf_counter() - start, sum(os.times()[2:4]) - sum(before[2:4])
+            wall = time.perf_counter() - start
             if out.read_bytes().count(b"\n") != rows:
                 raise SystemExit("replay did not decide every row once")
-            rate, cpu_rate = rows * sensors / wall, rows * sensors / cpu
-            print(f"{sensors:2} sensors, {name:12} {rate:9,.0f}/s, {cpu_rate:9,.0f}/CPU s")
-            yield rate >= LEAST_RATE
+            yield Figure(
+                f"table model: replay of {name}, {sensors} sensors",
+                rows * sensors / wall,
+                "messages a second",
+                LEAST_RATE,
+            )
 
 
-def memory(folder: Path, messages: int) -> Iterator[bool]:
+def memory(folder: Path, messages: int) -> Iterator[Figure]:
     """Resident memory of a replay on a pipe, after a fifth of the messages and after them all."""
     model, block = fitted(folder, 4, joint=False), 2500
     template = b"".join(
@@ -81,11 +84,18 @@ def memory(folder: Path, messages: int) -> Iterator[bool]:
                     int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(centre.pid)]))
                 )
         early, peak = max(sizes[: len(sizes) // 5]) / 1024, max(sizes) / 1024
-        print(f"{name:9} entities: {early:.0f} MiB in the first fifth, {peak:.0f} MiB in all")
-        yield centre.returncode == 0 and peak <= MOST_GROWTH * early
+        if centre.returncode:
+            raise SystemExit("replay failed")
+        yield Figure(f"replay, {name} entities: peak memory", peak, "MiB")
+        yield Figure(
+            f"replay, {name} entities: peak over the first fifth's",
+            peak / early,
+            "times",
+            most=MOST_GROWTH,
+        )
 
 
-def size(path: Path) -> Iterator[bool]:
+def size(path: Path) -> Iterator[Figure]:
     """MQTT payloads, which leave the entity and sensor to the topic. Absent nodes are left out."""
     table = read_table(path)
     data, _ = labelled_dataset(table, "label", None, {}, [], [])
@@ -102,11 +112,10 @@ def size(path: Path) -> Iterator[bool]:
         pair for pair in zip(raw, reports, strict=True) if pair[0]["values"] != "unavailable"
     ]
     raw_bytes, report_bytes = np.mean([list(map(payload_bytes, pair)) for pair in present], axis=0)
-    ratio = raw_bytes / report_bytes
-    print(
-        f"SensIT: readings {raw_bytes:.0f} bytes, report {report_bytes:.0f}, {ratio:.1f}x smaller"
+    yield Figure("SensIT: a node's report", report_bytes, "bytes")
+    yield Figure(
+        "SensIT: the readings over the report", raw_bytes / report_bytes, "times", LEAST_SHRINKAGE
     )
-    yield ratio >= LEAST_SHRINKAGE
 
 
 def payload_bytes(message: dict) -> int:
@@ -120,18 +129,18 @@ def main() -> None:
     parser.add_argument("--messages", type=int, help="default: 2 million for speed, 5 for memory")
     parser.add_argument("--sensit", type=Path, help="the SensIT table, with a sensor for each node")
     asked = parser.parse_args()
-    met: list[bool] = []
+    found: list[Figure] = []
     with tempfile.TemporaryDirectory() as folder:
         if "speed" in asked.parts:
-            met += speed(Path(folder), asked.messages or 2_000_000)
+            found += show("SPEED", speed(Path(folder), asked.messages or 2_000_000, [4, 11]))
         if "memory" in asked.parts:
-            met += memory(Path(folder), asked.messages or 5_000_000)
+            found += show("MEMORY", memory(Path(folder), asked.messages or 5_000_000))
     if "size" in asked.parts:
         if asked.sensit:
-            met += size(asked.sensit)
+            found += show("SIZE", size(asked.sensit))
         else:
             print("Message size not measured: it needs --sensit.")
-    sys.exit(not all(met))
+    sys.exit(any(figure.gap > 1 for figure in found))
 
 
 if __name__ == "__main__":

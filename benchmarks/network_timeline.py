@@ -16,7 +16,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from network_live import EVIFUSE, bare_rate, enqueue, start, start_broker, subscriber
+from figures import Figure, show
+from network_live import (
+    EVIFUSE,
+    bare_rate,
+    delay_figures,
+    enqueue,
+    rate_figures,
+    start,
+    start_broker,
+    subscriber,
+)
 
 from evifuse import load, save
 from evifuse.network import Settings, centre_for
@@ -48,9 +58,8 @@ def resident():
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
-def cpu_seconds(pid):
-    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+def prepare(folder):
+    save(fitted(folder, room(2_400)), folder / "model")
 
 
 def replay(folder):
@@ -58,14 +67,10 @@ def replay(folder):
     lines = list(in_rooms(room(5_400, seed=1), 100))
     (folder / "log").write_bytes(as_log(lines))
     command = [*EVIFUSE, "replay", folder / "model", folder / "log", "-o", folder / "out"]
-    began, before = time.perf_counter(), os.times()
+    began = time.perf_counter()
     subprocess.run([*command, *flags("home")], check=True, capture_output=True)
-    wall, cpu = time.perf_counter() - began, sum(os.times()[2:4]) - sum(before[2:4])
-    decisions = (folder / "out").read_bytes().count(b"\n")
-    print(
-        f"Replay of {len(lines):,} messages to {decisions:,} decisions: "
-        f"{len(lines) / wall:,.0f}/s, {len(lines) / cpu:,.0f}/CPU s"
-    )
+    rate = len(lines) / (time.perf_counter() - began)
+    yield Figure("timeline model: replay of device messages", rate, "messages a second", 30_000)
 
 
 def memory(folder):
@@ -85,18 +90,16 @@ def memory(folder):
         return found, each, path.stat().st_size / 2**20
 
     found, each, stored = sizes(room(6), ENTITIES, folder / "many")
-    print(
-        f"{ENTITIES:,} entities: {found[-1] - found[0]:.0f} MiB more, of which their windows are "
-        f"{ENTITIES * each / 2**20:.0f} MiB; the journal has {stored:.0f} MiB"
-    )
+    yield Figure(f"{ENTITIES:,} entities: added memory", found[-1] - found[0], "MiB")
+    yield Figure(f"{ENTITIES:,} entities: their windows", ENTITIES * each / 2**20, "MiB")
+    yield Figure(f"{ENTITIES:,} entities: the journal", stored, "MiB")
     found, _, stored = sizes(room(MINUTES_A_MONTH), 2, folder / "month")
-    print(
-        f"A month of 2 rooms: {found[len(found) // 30]:.0f} MiB after a day, {found[-1]:.0f} MiB "
-        f"at the end; the journal has {stored:.1f} MiB"
-    )
+    yield Figure("a month of 2 rooms: memory after a day", found[len(found) // 30], "MiB")
+    yield Figure("a month of 2 rooms: memory at the end", found[-1], "MiB")
+    yield Figure("a month of 2 rooms: the journal", stored, "MiB")
 
 
-def live(folder):
+def live(folder, paced_seconds=PACED_SECONDS):
     def messages(prefix, lines, rooms):
         return [
             (x["topic"], json.dumps(x["payload"]).encode()) for x in in_rooms(lines, rooms, prefix)
@@ -117,18 +120,18 @@ def live(folder):
             client = subscriber(port, "paced", "paced/decisions/#")
             client.on_message = lambda _, __, m: heard.append((time.time(), m.payload))
             began = time.time()
-            for n, message in enumerate(messages("paced", room(30), 100)[: PACE * PACED_SECONDS]):
+            for n, message in enumerate(messages("paced", room(30), 100)[: PACE * paced_seconds]):
                 while (wait := began + n / PACE - time.time()) > 0:
                     client.loop(wait)
                 sent.append(time.time())
                 client.publish(*message, 1)
-            while len(heard) < len(sent) and time.time() < began + PACED_SECONDS + 30:
+            while len(heard) < len(sent) and time.time() < began + paced_seconds + 30:
                 client.loop(0.01)
             client.disconnect()
         if len(heard) != len(sent):
             sys.exit(f"{len(sent):,} messages led to {len(heard):,} decisions.")
-        p50, p99 = np.percentile(1000 * (np.array([at for at, _ in heard]) - sent), [50, 99])
-        print(f"At {PACE:,} messages a second: median {p50:.1f} ms, p99 {p99:.1f} ms")
+        delays = np.array([at for at, _ in heard]) - sent
+        yield from delay_figures("timeline model", PACE, delays, most_ms=10)
 
         queue = messages("queue", room(QUEUED // 150), 100)[:QUEUED]
         bare = bare_rate(port, "bare", [(f"bare/evidence/{t}", payload) for t, payload in queue])
@@ -138,20 +141,16 @@ def live(folder):
         with ExitStack() as stack:
             centre = serve(stack, "queue", subprocess.PIPE)
             first = decided = centre.stdout.read1(1 << 24).count(b"\n")
-            began, before = time.perf_counter(), cpu_seconds(centre.pid)
+            began = time.perf_counter()
             while decided < len(queue) and (chunk := centre.stdout.read1(1 << 24)):
                 decided += chunk.count(b"\n")
             rate = (decided - first) / (time.perf_counter() - began)
-            cpu_rate = (decided - first) / (cpu_seconds(centre.pid) - before)
-        print(
-            f"Messages a second: serve {rate:,.0f} ({cpu_rate:,.0f}/CPU s), bare paho {bare:,.0f}, "
-            f"{rate / bare:.2f}x"
-        )
+        yield from rate_figures("timeline model", rate, bare)
 
 
 if __name__ == "__main__":
     with TemporaryDirectory() as name:
-        save(fitted(Path(name), room(2_400)), Path(name) / "model")
+        prepare(Path(name))
         for part in (replay, memory, live):
             if part.__name__ in sys.argv or len(sys.argv) == 1:
-                part(Path(name))
+                show(part.__name__.upper(), part(Path(name)))

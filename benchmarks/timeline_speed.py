@@ -1,49 +1,59 @@
-"""Raw rows to classes on real recordings, beside pandas windows and LightGBM.
+"""From raw rows to classes on real recordings: a batch beside pandas and LightGBM, and a stream.
 
-    python benchmarks/timeline_speed.py DATA_FOLDER TIMELINES_PY [NAME...]
-
-The second path is the timelines yardstick, which supplies the first fold and the rival. A speed-up
-above 1 means that `TimelineClassifier` is faster.
+Every second recording trains and the others are predicted, up to a limit on the readings of each.
 """
 
-import argparse
-import runpy
 from functools import partial
-from pathlib import Path
 
-import pandas as pd
-from timing import best_seconds, once
+import polars as pl
+import rivals
+from figures import Figure, speed_up
+from real_data import RECORDINGS, channels, recordings
+from timing import best_seconds, once, timed
 
+from evifuse import TimelineClassifier
 
-def figures(yardstick, table, setting):
-    healthy = table[table["broken"].isna()] if "broken" in table else table
-    train, test = next(yardstick["folds"](healthy))
-    fits, models = (yardstick["product"], yardstick["BASELINES"]["LightGBM"]), []
-    fitting = once(*(lambda fit=fit: models.append(fit(train, setting)) for fit in fits))
-    ours, theirs = best_seconds(*(partial(own, yardstick["inputs"](test)) for own in models))
-    return {
-        "fit, s": fitting[0],
-        "rival's fit, s": fitting[1],
-        "predict, s": ours,
-        "rival's predict, s": theirs,
-        "speed-up": theirs / ours,
-    }
+MOST_READINGS, MOST_STEPS, STREAMED_ROWS = 400_000, 3_000, 100
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path, help="the folder of tables")
-    parser.add_argument("timelines", help="the timelines yardstick's file")
-    parser.add_argument("names", nargs="*", help="the recordings; all by default")
-    arguments = parser.parse_args()
-    yardstick, found = runpy.run_path(arguments.timelines), {}
-    for name in arguments.names or yardstick["SETS"]:
-        table = pd.read_parquet(arguments.data / "recordings" / f"{name}.parquet")
-        found[name] = figures(yardstick, table, yardstick["SETS"][name])
-    table = pd.DataFrame(found).T
-    table.loc["mean"] = table.mean()
-    print(table.round(2).to_string())
+def halves(rows, step):
+    runs = rows.partition_by("recording")
+    most = min(MOST_READINGS // len(channels(rows)), int(MOST_STEPS * step / spacing(rows)))
+    return pl.concat(runs[::2]).head(most), pl.concat(runs[1::2]).head(most)
 
 
-if __name__ == "__main__":
-    main()
+def spacing(rows):
+    return rows["time"].diff().median()
+
+
+def streamed(model, chunks):
+    stream = model.stream()
+    for chunk in chunks:
+        stream.predict(chunk)
+
+
+def figures():
+    for name, rows in recordings():
+        window, step = RECORDINGS[name]
+        train, test = halves(rows, step)
+        X = test.drop("label")
+        model, fit = timed(
+            TimelineClassifier(random_state=0).fit, train.drop("label"), train["label"]
+        )
+        rival = rivals.windowed_boosting(train, window, step)
+        yield Figure(f"{name}: timeline model, fit on {len(train):,} rows", fit, "s")
+        ours, theirs = best_seconds(partial(model.predict, X), partial(rival, test), budget=0)
+        yield Figure(f"{name}: timeline model, batch", 1e6 * ours / len(X), "µs a row")
+        yield speed_up(f"{name}: timeline model, batch, beside LightGBM", ours, theirs, 2)
+        for call in (model.timeline, model.incidents):
+            seconds = once(partial(call, X))[0]
+            yield Figure(
+                f"{name}: timeline model, {call.__name__}", 1e6 * seconds / len(X), "µs a row"
+            )
+        chunks = list(X.head(STREAMED_ROWS).iter_slices(1))
+        seconds = once(partial(streamed, model, chunks))[0]
+        yield Figure(
+            f"{name}: timeline model, stream of single rows",
+            1e6 * seconds / len(chunks),
+            "µs a row",
+        )

@@ -25,9 +25,10 @@ def best_seconds(*calls: Callable[[], object], budget: float = 1.0) -> list[floa
 
 def once(*calls: Callable[[], object]) -> list[float]:
     """The time of a single run of each call."""
-    times = []
-    for call in calls:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return times
+    return [timed(call)[1] for call in calls]
+
+
+def timed(call: Callable[..., object], *arguments: object) -> tuple[object, float]:
+    """The result of a single run, and its time."""
+    start = time.perf_counter()
+    return call(*arguments), time.perf_counter() - start
