@@ -15,7 +15,7 @@ import network_timeline
 def figures():
     with TemporaryDirectory() as name:
         folder = Path(name)
-        yield from network_replay.speed(folder, 1_000_000, [4])
+        yield from network_replay.speed(folder, 600_000, [4])
         network_timeline.prepare(folder)
         yield from network_timeline.replay(folder)
         if not shutil.which("mosquitto"):

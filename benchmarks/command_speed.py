@@ -27,7 +27,7 @@ COMMANDS = [
     "fit train.csv -o table",
     "predict table train.csv -o out.csv",
     LARGE,
-    "predict table large.parquet -o out.parquet --workers 2",
+    "predict table large.parquet -o out.parquet",
     "evaluate train.csv --report report.html",
     "fit train.csv --decision-level -o nodes",
     "export nodes -o c",

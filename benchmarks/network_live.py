@@ -30,7 +30,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from network.mosquitto import EXAMPLES, Network
 
 EVIFUSE = [sys.executable, "-m", "evifuse"]
-ROWS, ENTITIES, ROUNDS, PACE, PACED_SECONDS = 10_000, 1_000, 3, 1_000, 10
+ROWS, ENTITIES, ROUNDS, PACE, PACED_SECONDS = 5_000, 1_000, 3, 1_000, 10
 
 
 def start(stack, command, **streams):

@@ -35,7 +35,8 @@ from evifuse.network.journal import Journal
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from network.devices import CO2, DESK, DOOR, PLUG, as_log, fitted, room
 
-MINUTES_A_MONTH, ENTITIES, QUEUED, PACE, PACED_SECONDS = 30 * 24 * 60, 10_000, 40_000, 500, 10
+MINUTES_A_MONTH, ENTITIES, QUEUED, PACED_SECONDS = 30 * 24 * 60, 10_000, 20_000, 10
+PACES = 100, 500  # Messages a second.
 
 
 def topics(prefix):
@@ -114,24 +115,28 @@ def live(folder, paced_seconds=PACED_SECONDS):
         return centre
 
     with ExitStack() as whole:
-        port, sent, heard = start_broker(whole, folder), [], []
-        with ExitStack() as stack:
-            serve(stack, "paced")
-            client = subscriber(port, "paced", "paced/decisions/#")
-            client.on_message = lambda _, __, m: heard.append((time.time(), m.payload))
-            began = time.time()
-            for n, message in enumerate(messages("paced", room(30), 100)[: PACE * paced_seconds]):
-                while (wait := began + n / PACE - time.time()) > 0:
-                    client.loop(wait)
-                sent.append(time.time())
-                client.publish(*message, 1)
-            while len(heard) < len(sent) and time.time() < began + paced_seconds + 30:
-                client.loop(0.01)
-            client.disconnect()
-        if len(heard) != len(sent):
-            sys.exit(f"{len(sent):,} messages led to {len(heard):,} decisions.")
-        delays = np.array([at for at, _ in heard]) - sent
-        yield from delay_figures("timeline model", PACE, delays, most_ms=10)
+        port = start_broker(whole, folder)
+        for pace in PACES:
+            prefix, sent, heard = f"paced{pace}", [], []
+            with ExitStack() as stack:
+                serve(stack, prefix)
+                client = subscriber(port, prefix, f"{prefix}/decisions/#")
+                client.on_message = lambda *_, heard=heard: heard.append(time.time())
+                began = time.time()
+                for n, message in enumerate(
+                    messages(prefix, room(30), 100)[: pace * paced_seconds]
+                ):
+                    while (wait := began + n / pace - time.time()) > 0:
+                        client.loop(wait)
+                    sent.append(time.time())
+                    client.publish(*message, 1)
+                while len(heard) < len(sent) and time.time() < began + paced_seconds + 30:
+                    client.loop(0.01)
+                client.disconnect()
+            if len(heard) != len(sent):
+                sys.exit(f"{len(sent):,} messages led to {len(heard):,} decisions.")
+            delays = np.array(heard) - sent
+            yield from delay_figures("timeline model", pace, delays, most_ms=10)
 
         queue = messages("queue", room(QUEUED // 150), 100)[:QUEUED]
         bare = bare_rate(port, "bare", [(f"bare/evidence/{t}", payload) for t, payload in queue])
