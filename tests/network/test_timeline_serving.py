@@ -118,6 +118,8 @@ def test_a_history_export_is_served_from_statestream_and_names_a_dead_sensor(net
     network.serve(path, "--home-assistant")
     client, co2 = network.client(), "homeassistant/sensor/den_co2/state"
     client.send([(co2, 805), ("homeassistant/binary_sensor/door/state", b"open")], retain=True)
+    # The first decision comes before the door has reported, and takes it to be at rest.
+    wait_for(lambda: len(client.heard) >= 2, "a decision on each message")
     assert client.decisions(1, lambda d: not d["missing"])["default"]["label"] == "ON"
     client.send([(co2, b"unavailable")], retain=True)
     statuses(network, {"sensor.den_co2": "silent", "binary_sensor.door": "ok"})

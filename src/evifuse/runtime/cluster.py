@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 from evifuse.runtime.extras import import_extra
-from evifuse.runtime.threads import thread_count
 
 # `map` itself is one, and runs in this process.
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
@@ -32,6 +31,8 @@ def local_client(workers: int) -> Iterator[Any]:
     Whoever can reach a scheduler can run code through it. So this one listens on loopback, serves
     no pages, and accepts only the holders of a TLS key that is made for the occasion.
     """
+    from evifuse.runtime.threads import thread_count  # It would slow `evifuse --help`.
+
     distributed = import_extra("distributed", "dask", "a cluster")
     threads = str(max(thread_count() // workers, 1))
     with (
