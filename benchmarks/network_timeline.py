@@ -35,7 +35,7 @@ from evifuse.network.journal import Journal
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from network.devices import CO2, DESK, DOOR, PLUG, as_log, fitted, room
 
-MINUTES_A_MONTH, ENTITIES, QUEUED, PACED_SECONDS = 30 * 24 * 60, 10_000, 20_000, 10
+MINUTES_A_MONTH, ENTITIES, QUEUED, PACED_SECONDS = 30 * 24 * 60, 10_000, 40_000, 10
 PACES = 100, 500  # Messages a second.
 
 
