@@ -13,8 +13,10 @@ from pathlib import Path
 from threading import Thread
 
 import paho.mqtt.client as paho
+from forks import Fork
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+EVIFUSE = [sys.executable, "-m", "evifuse"]
 MOSQUITTO = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
 
 
@@ -27,17 +29,19 @@ def wait_for(condition, what, seconds=90):
 
 
 class Program:
-    def __init__(self, command, stem, stdout=None, **environment):
+    """`evifuse` is forked, unless the test needs a `fresh` interpreter, with its start and end."""
+
+    def __init__(self, command, stem, stdout=None, fresh=False, **environment):
         self._out, self._err = stem.with_suffix(".out"), stem.with_suffix(".err")
+        command = list(map(str, command))
+        place = {"cwd": stem.parent, "env": os.environ | environment}
         with self._out.open("wb") as out, self._err.open("wb") as err:
-            self.process = subprocess.Popen(
-                list(map(str, command)),
-                stdin=subprocess.PIPE,
-                stdout=stdout or out,
-                stderr=err,
-                cwd=stem.parent,
-                env=os.environ | environment,
-            )
+            if command[:3] == EVIFUSE and not (fresh or stdout):
+                self.process = Fork(command[3:], self._out, self._err, **place)
+            else:
+                self.process = subprocess.Popen(
+                    command, stdin=subprocess.PIPE, stdout=stdout or out, stderr=err, **place
+                )
 
     @property
     def out(self):
@@ -94,7 +98,7 @@ class Network:
         self.broker = self._start([MOSQUITTO, "-c", path]).says(" running")
 
     def run(self, *arguments, **environment):
-        command = [sys.executable, "-m", "evifuse", *arguments]
+        command = [*EVIFUSE, *arguments]
         return self._start(
             command if "--broker" in arguments else [*command, "--broker", self.url], **environment
         )

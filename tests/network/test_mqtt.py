@@ -262,7 +262,7 @@ def test_centres_on_different_topics_have_different_sessions():
 def test_a_node_reports_bad_lines_and_stops_on_request_with_its_input_open(network, saved):
     network.start_broker()
     listener = network.client("evifuse/evidence/#")
-    node = network.run("node", saved, "--sensor", "radar", "--entity", "e")
+    node = network.run("node", saved, "--sensor", "radar", "--entity", "e", fresh=True)
     node.write([{"values": [1]}, {"sensor": "sound", "values": [0, 0]}, {"values": [3, 3]}])
     wait_for(lambda: listener.heard, "the report")
     node.process.terminate()

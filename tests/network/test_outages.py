@@ -201,7 +201,7 @@ def test_a_tls_peer_that_hangs_up_is_tried_again(network, saved):
 def test_a_full_disk_ends_in_one_line_and_loses_nothing(network, saved):
     network.start_broker()
     options, client = (saved, *RADAR, "--max-age", 1000), network.client()
-    centre = network.serve(*options)
+    centre = network.serve(*options, fresh=True)
     resource.prlimit(centre.process.pid, resource.RLIMIT_FSIZE, (4096, 4096))
     client.send(undated(range(100)))
 
