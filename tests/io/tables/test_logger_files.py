@@ -16,6 +16,7 @@ from scipy.io import savemat
 from scipy.sparse import csc_array
 from sklearn.datasets import dump_svmlight_file
 
+from evifuse.io.recordings.clock import Clock
 from evifuse.io.tables import streams
 from evifuse.io.tables.read import ReadOptions, read_batches, read_files, read_stream, read_table
 from evifuse.io.tables.roles import labelled_dataset
@@ -126,6 +127,30 @@ def test_torn_rows_are_refused_or_counted(torn, block, monkeypatch):
         read(text)
     assert_clean(table := read(text, skip_bad_rows=True))
     assert table.notes == ("t: skipped torn rows, 2 (row 22, 28).",)
+
+
+@pytest.mark.parametrize("torn", ["0.1" + ROWS[0], "4-1.5,2,idle\n", "1,2e,idle\n", "0." + HEADER])
+def test_a_tear_that_keeps_the_cell_count_is_refused_or_counted(torn):
+    text = HEADER + "".join([*ROWS[:20], torn, *ROWS[20:25], "0.5,\n", *ROWS[25:]])
+    with pytest.raises(TableError, match=r"row 22, .*torn.*--skip-bad-rows"):
+        labelled_dataset(read(text.replace("0.5,\n", "")), "label")
+    assert_clean(table := read(text, skip_bad_rows=True))
+    assert table.notes == ("t: skipped torn rows, 2 (row 22, 28).",)
+
+
+@pytest.mark.parametrize("cell", ["ERR", "-", '"1,234.5"', "1e-3", "5 oil"])
+def test_other_odd_cells_are_no_tear(cell):
+    assert read(f"{HEADER}{BODY}{cell},1,idle\n", skip_bad_rows=True).cells.height == 31
+
+
+@pytest.mark.parametrize("start", ["20", "2025-03-04 06:1"])
+def test_a_torn_time_is_refused_or_counted(start):
+    rows = [f"2025-03-04 06:{n:02}:00,{row}" for n, row in enumerate(ROWS)]
+    text = "time," + HEADER + "".join([*rows[:20], start, *rows[20:]])
+    with pytest.raises(TableError, match=r"row 22, .*torn.*--skip-bad-rows"):
+        Clock.of(table := read(text)).seconds(table)
+    table = read(text, skip_bad_rows=True)
+    assert (table.cells.height, table.notes) == (29, ("t: skipped torn rows, 1 (row 22).",))
 
 
 def test_torn_json_lines_are_refused_or_counted():

@@ -112,6 +112,10 @@ CLOCKS = {
     "rounded days": (45_000 + ROWS / 1440).round(5),
     "newest first": 2_460_000.5 - ROWS / 24,
     "several rows a tick": 36_000 + ROWS // 4,
+    "every second row": 500 + ROWS // 2,
+    "every fifth row, from mid-tick": 2 + (ROWS + 3) // 5,
+    "few ticks": ROWS // 16,
+    "every third row, with a wrap": 100 + (ROWS // 3 + 30) % 64 * 5,
     "shuffled": np.random.default_rng(0).permutation(ROWS) * 0.02,
 }
 READINGS = {
@@ -120,6 +124,10 @@ READINGS = {
     "warming": 60 * (1 - np.exp(-ROWS / 60)),
     "coarse drift": (400 + ROWS / 8 + NOISE / 2).round(),
     "whole drift": (400 + 2 * ROWS + NOISE).round(),
+    "slow whole drift": (20 + ROWS / 7 + NOISE / 5).round(),
+    "even tenths": (20 + ROWS / 50).round(1),
+    "held between polls": np.repeat((400 + 5 * NOISE[:50]).round(), 4),
+    "even discharge": 100 - ROWS // 5,
     "battery": 100 - np.cumsum(NOISE > 1),
     "wave": np.sin(ROWS / 20),
     "constant": np.ones(200),

@@ -55,6 +55,48 @@ def test_a_far_repeated_number_is_no_reading(readings, code, where):
     assert f"as no reading in 'x': {where.sum()} cells" in notes
 
 
+@pytest.mark.parametrize("readings", [HEAT, GAS, ROWS % 2], ids=["heat", "gas", "switch"])
+@pytest.mark.parametrize("code", [-9999, -999, -999.25, np.float32(-999.9), -32768, 99999, 65535])
+def test_a_customary_code_need_not_repeat(readings, code):
+    data, notes = read(x=np.where(ROWS == 70, float(code), readings))
+    assert gaps(data) == (ROWS == 70).tolist()
+    assert data.missing_values == {"x": [code]}
+    assert "as no reading in 'x': 1 cell." in notes
+
+
+@pytest.mark.parametrize(
+    ("readings", "once"),
+    [
+        (1013 + NOISE[0], 999.9),
+        (-55 + NOISE[0].round(), -99),
+        (HEAT, 99.9),
+        (GAS, 999),
+        (NOISE[0] * 500, -999),
+        (NOISE[0] * 900, 32767),
+        (np.zeros(300), 9999),
+    ],
+    ids=["pressure", "signal", "humidity", "gas", "depth", "shock", "switch"],
+)
+def test_a_reading_that_looks_like_a_code_stays(readings, once):
+    data, _ = read(x=np.where(ROWS == 70, once, readings))
+    assert (data.readings["x"][70], data.missing_values) == (once, {})
+
+
+@pytest.mark.parametrize("dead", [-9999, -127, 999.9, 65535, np.where(SCATTERED, -8888, -9999)])
+def test_a_column_of_codes_alone_is_no_sensor(dead):
+    dead = np.broadcast_to(dead, 300).astype(float)
+    data, notes = read(**{"air.x": dead, "air.z": HEAT, "soil": dead})
+    assert (data.sensors, data.readings.columns) == ({"air": ["air.z"]}, ["air.z"])
+    assert "Ignored 'air.x', 'soil' (no readings)" in notes
+    with pytest.raises(TableError, match="stands for no reading"):
+        read(x=dead)
+    assert read(["none"], x=dead)[0].readings["x"].to_list() == dead.tolist()
+
+
+def test_a_gauge_that_only_read_zero_has_its_code_too():
+    assert gaps(read(x=np.where(SCATTERED, -9999, 0))[0]) == SCATTERED.tolist()
+
+
 def test_a_column_may_have_several_codes():
     data, _ = read(
         x=np.select([SCATTERED, ROWS % 29 == 1, ROWS % 31 == 2], [-9999, -8888, 999], HEAT)

@@ -91,6 +91,15 @@ def test_a_table_of_words_alone_loses_no_row_in_silence():
     assert "row 1 is taken as the header" in read("fog,mild,maybe\n" + rows).notes[0]
 
 
+def test_words_above_times_are_surely_a_header():
+    rows = "".join(
+        f"light.den,{s},2025-03-04T06:0{n}:01Z\n" for n, s in enumerate(["on", "off"] * 3)
+    )
+    table = read("entity_id,state,last_changed\n" + rows)
+    assert (table.names, table.notes) == (["entity_id", "state", "last_changed"], ())
+    assert read(rows).cells.height == 6
+
+
 def test_skipped_rows_are_reported():
     above, below = read("Trial 3\n" + FORMS["footer"]).notes
     assert "row 1, above" in above

@@ -10,6 +10,7 @@ import polars as pl
 from evifuse.io.tables.identifiers import is_clock_name
 from evifuse.io.tables.table import Table, TableError, list_names
 from evifuse.io.tables.times import ANY_DAY, best_format, plain_times, time_columns
+from evifuse.io.tables.torn import RUN_ON_HINT, torn_cells
 from evifuse.runtime.arrays import Floats
 from evifuse.signals.epochs import epoch_unit
 
@@ -123,6 +124,8 @@ class Clock:
         if len(rows := times.is_null().arg_true()):
             cell = table.as_typed(self.columns[-1])[rows[0]]
             cause = f"{cell[:40]!r} is not a time like the others" if cell else "the time is empty"
+            if any(torn_cells(table.as_typed(name))[rows[0]] for name in self.columns):
+                cause += f"; {RUN_ON_HINT}"
             raise table.cell_error(rows, self.columns[-1], cause)
         seconds = np.array(times.to_numpy(), float)
         if self.is_time_of_day:  # It starts again at midnight.

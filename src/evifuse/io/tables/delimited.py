@@ -25,11 +25,11 @@ from evifuse.io.tables.lines import Row, split_rows
 from evifuse.io.tables.read_options import ReadOptions
 from evifuse.io.tables.streams import blocks
 from evifuse.io.tables.table import Table, TableError, name_key
+from evifuse.io.tables.torn import SKIP_HINT, torn_cells, torn_note
 
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 1 << 19
 _CAREFUL_CELLS = 200_000
-SKIP_HINT = "give --skip-bad-rows to skip such rows and count them"
 
 
 def delimited_batches(
@@ -74,6 +74,9 @@ def delimited_batches(
             )
             kept = pl.repeat(True, len(rows), eager=True).scatter(again, False)
             cells, rows = cells.filter(kept), rows.filter(kept)
+        if torn is not None and (run_on := _run_on_rows(cells)).any():
+            torn += rows.filter(run_on).to_list()
+            cells, rows = cells.filter(~run_on), rows.filter(~run_on)
         if torn and not following:
             notes += torn_note(source, torn)
         table = Table(source, cells, rows, dialect.has_header, dialect.decimal_comma, notes)
@@ -81,10 +84,13 @@ def delimited_batches(
         block, line, notes = following, line + count, ()
 
 
-def torn_note(source: str, rows: list[int]) -> tuple[str, ...]:
-    """The notice of the rows that ``--skip-bad-rows`` left out, if there are any."""
-    shown = ", ".join(map(str, rows[:5])) + (" and more" if rows[5:] else "")
-    return (f"{source}: skipped torn rows, {len(rows):,} (row {shown}).",) if rows else ()
+def _run_on_rows(cells: pl.DataFrame) -> pl.Series:
+    """The torn rows that have the right number of cells."""
+    found = pl.repeat(False, cells.height, eager=True)
+    for column in cells:
+        if column.dtype == pl.String:
+            found |= torn_cells(column)
+    return found
 
 
 def _repeated_headers(cells: pl.DataFrame, dialect: CsvDialect) -> pl.Series:

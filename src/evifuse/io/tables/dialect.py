@@ -17,12 +17,12 @@ from evifuse.io.tables.headers import (
     count_titles,
     has_row_names,
     is_header,
+    is_surely_header,
 )
 from evifuse.io.tables.lines import (
     REMARK,
     Row,
     extent_of,
-    has_number,
     is_reading,
     sample_rows,
     split_rows,
@@ -94,8 +94,7 @@ def find_dialect(lines: list[str], source: str, options: ReadOptions) -> CsvDial
         if has_row_names(names, body, lines):
             names = ["", *names]
             notes.append(f"{source}: the header is one name short, so column 1 holds row names.")
-        # Only words above numbers are surely a header.
-        if options.header is None and (has_number(names) or not any(map(has_number, data))):
+        if options.header is None and not is_surely_header(names, data):
             notes.append(f"{source}: row {line} is taken as the header; if not, give --no-header.")
         if units := list(takewhile(lambda row: shape.is_units(row[1]), body[:MOST_UNIT_ROWS])):
             notes.append(f"{source}: skipped {_place(units)}, the units under the header.")

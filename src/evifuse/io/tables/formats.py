@@ -11,10 +11,11 @@ from typing import IO, Any
 import polars as pl
 
 from evifuse.io.tables.cells import MISSING_MARKS
-from evifuse.io.tables.delimited import SKIP_HINT, delimited_batches, torn_note
+from evifuse.io.tables.delimited import delimited_batches
 from evifuse.io.tables.read_options import ReadOptions
 from evifuse.io.tables.streams import blocks
 from evifuse.io.tables.table import Table, TableError, list_names
+from evifuse.io.tables.torn import SKIP_HINT, torn_note
 
 _PATTERN = re.compile(r"\*|\^.*\$", re.DOTALL)
 # The library takes a comment only on a line of its own.

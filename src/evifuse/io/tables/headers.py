@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import dropwhile, pairwise
 from statistics import fmean, mode
 
+from evifuse.io.tables.categories import TIME_PATTERN
 from evifuse.io.tables.lines import (
     NUMBER,
     REMARK,
@@ -121,6 +122,16 @@ def is_header(first: list[str], rows: list[list[str]]) -> bool:
         if re.fullmatch(word, cell) and not is_reading(cell)
     ]
     return any(unique) and (any(map(has_number, [first, *rows])) or fmean(unique) >= 0.5)
+
+
+def is_surely_header(names: list[str], rows: list[list[str]]) -> bool:
+    """Whether these are words alone, and stand above numbers or above a column of times."""
+    above_times = (
+        not (is_reading(name) or re.search(r"\d", name))
+        and all(re.search(TIME_PATTERN, cell) for cell in column)
+        for name, column in zip(names, zip(*rows, strict=False), strict=False)
+    )
+    return not has_number(names) and (any(map(has_number, rows)) or any(above_times))
 
 
 def has_row_names(names: list[str], rows: list[Row], lines: list[str]) -> bool:

@@ -118,11 +118,18 @@ def labelled_dataset(
         marks |= {name: marks.get(name, []) + values for name, values in found.items()}
     readings = without_missing(readings, marks)
     notes += missing_notes(typed, readings) + kept
+    if dead := [name for name in marks if name in free and not readings[name].count()]:
+        ignored |= dict.fromkeys(dead, "no readings")
+        readings = pl.DataFrame([column for column in readings if column.name not in dead])
+        marks = {name: own for name, own in marks.items() if name not in dead}
+        chosen = _without_columns(chosen, dead)
+        if not chosen:
+            raise TableError(f"{table.source}: every cell of its sensors stands for no reading")
     dataset = Dataset(
         readings=readings,
         labels=y,
         missing_values=marks,
-        units=table.units([column.name for column in numeric]),
+        units=table.units([column.name for column in numeric if column.name not in dead]),
         sensors=chosen,
         groups=None if group is None else table.text(group, "group").to_numpy().astype(str),
     )
@@ -245,6 +252,13 @@ def _states_apart(sensors: dict[str, list[str]], states: list[str]) -> dict[str,
         if [name] not in apart.values():
             apart[f"{name} (state)" if name in apart else name.strip()] = [name]
     return apart
+
+
+def _without_columns(sensors: dict[str, list[str]], columns: list[str]) -> dict[str, list[str]]:
+    left = {
+        sensor: [name for name in own if name not in columns] for sensor, own in sensors.items()
+    }
+    return {sensor: own for sensor, own in left.items() if own}
 
 
 def _not_sensors(table: Table, free: list[str]) -> dict[str, str]:

@@ -18,6 +18,17 @@ _LARGE_SHARE = 0.25
 _LONG_OUTAGE = 0.5  # Of one class's rows.
 _COINCIDENCE = 0.01
 _LEAST_LIFT = 3  # Outages come in spells, so they never fall on the classes quite evenly.
+# Codes so customary that one occurrence is enough. Not 99 or 99.9, which many a percentage reaches.
+_CUSTOMARY = (
+    *(sign * (10.0**digits - 1) for sign in (-1, 1) for digits in range(3, 10)),
+    *(sign * code for sign in (-1, 1) for code in (999.9, 999.99, 9999.9, 9999.99, 99999.9)),
+    *(-99.0, -99.9, -99.99, -127.0, -999.25, -6999.0, -7999.0, -8888.0),
+    *(9.9e37, 9.91e37, 9.96921e36, -3.4028235e38),  # SCPI's two, netCDF's and GDAL's.
+)
+# A real shock may saturate at the end of an integer's range, so these must lie further out.
+_INTEGER_ENDS = (-(2.0**31), -32768.0, -32767.0, 32767.0, 65535.0, 2.0**31 - 1, 2.0**32 - 1)
+_CODES = np.r_[_CUSTOMARY, _INTEGER_ENDS, np.array(_CUSTOMARY, np.float32)]
+_LEAST_GAP = 2 / 3  # Of the code's size: 999.9 is a reading among pressures near 1013.
 
 Values = dict[str, list[float]]
 
@@ -25,9 +36,9 @@ Values = dict[str, list[float]]
 def find_sentinels(readings: list[pl.Series], labels: NDArray[Any]) -> tuple[Values, Values]:
     """By column, the numbers that stand for no reading, and the like ones that go with a class.
 
-    A sentinel repeats exactly, lies far from the rest of its column, and goes with no class. One
-    logger has one habit, so it then counts in each column where it could be no reading, even if it
-    has yet to occur there. Zero is never one.
+    A sentinel repeats exactly or is a customary code, lies far from the rest of its column, and
+    goes with no class. One logger has one habit, so it then counts in each column where it could be
+    no reading, even if it has yet to occur there. Zero is never one.
     """
     y = np.unique(labels, return_inverse=True)[1]
     columns = {column.name: column.to_numpy() for column in readings}
@@ -35,7 +46,7 @@ def find_sentinels(readings: list[pl.Series], labels: NDArray[Any]) -> tuple[Val
     found: Values = {name: [] for name in columns}
     kept: Values = {name: [] for name in columns}
     for name, x in columns.items():
-        for value in _outlying(*levels[name]):
+        for value in dict.fromkeys([*_outlying(*levels[name]), *_customary(levels[name][0])]):
             (kept if _goes_with_a_class(x, value, y) else found)[name].append(value)
     codes = sorted({value for own in found.values() for value in own})
     for name, x in columns.items():
@@ -60,6 +71,26 @@ def _outlying(levels: Floats, counts: Ints) -> Iterator[float]:
                 if code and (alone or _is_nines(code)) and (rare or usual):
                     yield code
             break
+
+
+def _customary(levels: Floats) -> list[float]:
+    """The customary codes among the sorted `levels`, if no other level is anywhere near."""
+    known = np.isin(levels, _CODES)
+    codes: list[float] = levels[known].tolist()
+    if not len(rest := levels[~known]):  # A steady 999 may be a pressure.
+        return [code for code in codes if code != 999]
+    return [code for code in codes if _stands_apart(code, rest)]
+
+
+def _stands_apart(code: float, rest: Floats) -> bool:
+    gap = max(rest[0] - code, code - rest[-1])
+    if gap < _LEAST_GAP * abs(code):
+        return False
+    if len(rest) == 1:  # Beside 0, a high code may be a switch that is on.
+        return code < 0
+    return _is_far(code, rest) and (
+        code not in _INTEGER_ENDS or gap > _FAR_FROM_STATES * _span(rest)
+    )
 
 
 def _is_far(value: float, rest: Floats) -> bool:

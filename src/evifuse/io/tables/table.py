@@ -17,6 +17,7 @@ from evifuse.io.tables.cells import (
     shows_thousands,
     split_units,
 )
+from evifuse.io.tables.torn import RUN_ON_HINT, torn_cells
 from evifuse.runtime.lazy import cached_property
 
 # Looser than a float, so that "1,5" and "20 C" count as bad readings and not as text.
@@ -307,7 +308,9 @@ class Table:
         if len(bad := gaps.filter(~_marked_missing(typed.gather(gaps)))):
             cell = typed[bad[0]]
             hint = "if it means no reading, name it in --missing when you fit"
-            if "," in cell:
+            if torn_cells(typed)[bad[0]]:
+                hint = RUN_ON_HINT
+            elif "," in cell:
                 hint = "write all decimals with a point, or all with a comma and give --decimal ,"
             raise self.cell_error(bad, values.name, f"{cell[:40]!r} is not a number; {hint}")
 

@@ -5,6 +5,7 @@ import numpy as np
 from evifuse.runtime.arrays import Floats
 
 _FEWEST_TICKS, _FEWEST_SHUFFLED = 20, 50
+_FEWEST_STAIRS, _FEWEST_LOW_STAIRS = 10, 30
 _MOSTLY = 0.9
 _MOST_RESTARTS = 0.02
 _LARGE = 1e4
@@ -17,6 +18,8 @@ def steady_step(values: Floats) -> float | None:
     A drifting reading falters or levels off. One that does neither still differs from a clock with
     an uneven step, which counts whole ticks, starts from zero, or has more digits than a sensor.
     """
+    if (step := _stair_step(values)) is not None:
+        return step
     ticks = _without_repeats(values)
     if len(ticks) < _FEWEST_TICKS:
         return None
@@ -43,6 +46,21 @@ def steady_step(values: Floats) -> float | None:
     rounded = len(sizes) == 2 and np.ptp(sizes) < 0.1
     clocklike = whole or from_zero or rounded or np.abs(ticks).min() > _FINE * step
     return step if clocklike and max(paces) <= 2 * min(paces) else None
+
+
+def _stair_step(values: Floats) -> float | None:
+    """The step of whole numbers that rise evenly, once in every so many rows.
+
+    A slow, coarse sensor climbs stairs too, but it flickers, and stays longer on some than others.
+    """
+    starts = np.flatnonzero(np.diff(values, prepend=np.nan))
+    low = values.min() > 1 and values.max() <= 100  # Degrees and percentages may ramp for a while.
+    if len(starts) < (_FEWEST_LOW_STAIRS if low else _FEWEST_STAIRS) or (values % 1).any():
+        return None
+    rows, steps = np.diff(starts[1:]), np.diff(values[starts])  # The first stair may be cut short.
+    usual = np.median(rows)
+    regular = usual > 1 and np.mean(rows == usual) >= _MOSTLY and np.median(steps) > 0
+    return _even_step(steps) if regular else None
 
 
 def _without_repeats(values: Floats) -> Floats:
