@@ -1,7 +1,7 @@
 """The fusion centre: it holds each entity's newest evidence, and knows when to decide."""
 
-from collections import Counter, OrderedDict
-from collections.abc import Callable, Collection, Iterable
+from collections import OrderedDict
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from heapq import heapify, heappop, heappush
 from itertools import product
@@ -14,12 +14,12 @@ from evifuse.io.recordings import payloads
 from evifuse.io.recordings.housekeeping import is_routine
 from evifuse.models.base import SensorClassifier
 from evifuse.models.part import SensorPart
-from evifuse.network.decoder import UNAVAILABLE, Evidence, MessageDecoder
+from evifuse.network.decoder import UNAVAILABLE, MessageDecoder
 from evifuse.network.entity import Entity
 from evifuse.network.mapping import EVERY_ENTITY, Route, TopicMap
-from evifuse.network.messages import Decision, Message, RefusalError, identify, parse, seconds
-from evifuse.network.numbering import Numbering
+from evifuse.network.messages import Decision, Message, RefusalError, seconds
 from evifuse.network.protocol import StatusChange, unsure_share
+from evifuse.network.receiver import Receiver
 from evifuse.network.rounds import Round, RoundFuser
 from evifuse.network.settings import Settings
 from evifuse.runtime.threads import single_threaded_blas
@@ -29,7 +29,7 @@ _ENTITY_BYTES = 1 << 30
 _ILL_FORMED = ("malformed", "bad readings", "bad mass", "unknown class", "needs readings")
 
 
-class FusionCentre:
+class FusionCentre(Receiver):
     """Fuses a stream of messages. It never reads a clock: each call is given `now`.
 
     An entity's first new evidence opens a round. The round closes when every expected sensor has
@@ -48,7 +48,8 @@ class FusionCentre:
     """
 
     def __init__(self, model: SensorClassifier, settings: Settings | None = None) -> None:
-        self.settings = settings = settings or Settings()
+        settings = settings or Settings()
+        super().__init__(settings, settings.leap)
         parts = SensorPart.all_of(model)
         self.model, self.fingerprint = model, parts[0].model
         summary = model.sensor_summary()
@@ -75,61 +76,10 @@ class FusionCentre:
         self.max_entities = min(settings.max_entities, _ENTITY_BYTES // entity_bytes + 1)
 
         self.entities: OrderedDict[str, Entity] = OrderedDict()
-        self.accepted: Counter[str] = Counter()
-        self.refused: Counter[str] = Counter()
         self.forgotten = 0
-        self.numbering = Numbering()
         self.changed: set[str] | None = None
-        self._now, self._leap = -inf, settings.leap
         self._alarms: list[tuple[float, str]] = []
         self._closed: list[Round] = []
-
-    def receive(
-        self,
-        payload: bytes,
-        now: float | None = None,
-        *,
-        origin: tuple[str, str] | None = None,
-        repeated: bool = False,
-        since: float | None = None,
-        check_leap: Callable[[Message, float, float], None] | None = None,
-    ) -> RefusalError | None:
-        """Take one JSON message. Returns why it changed nothing, or None if it was accepted.
-
-        Parameters
-        ----------
-        now : float, optional
-            The arrival time. Without it, as in a replay, the message's `received` serves, or else
-            the latest `time` of its entity, which then keeps a clock of its own.
-        origin : (entity, sensor), optional
-            What the topic says. The message may not claim otherwise.
-        repeated : bool
-            Whether the broker retained or redelivered it, in which case it needs a time or `since`.
-        since : float, optional
-            For a message that waited in a queue, the earliest that it can have been sent. If it
-            has no time, it is taken to be that old.
-        check_leap : callable, optional
-            Gets the message, the clock and `received`, if that is further ahead than
-            `settings.leap`. It may raise a `RefusalError`, and the clock then stays.
-        """
-        message = None
-        try:
-            message = parse(payload, self.settings.max_message_bytes)
-            if origin is not None:
-                identify(message, *origin)
-            if now is None and message.received is not None:
-                now = seconds(message.received)
-                if now > self._now + self._leap and check_leap is not None:
-                    check_leap(message, self._now, now)
-            if now is not None:
-                self.advance(now)
-                now = self._now
-            self._take(message, now, repeated, since)
-        except RefusalError as refusal:
-            if refusal.kind in _ILL_FORMED:
-                refusal.showing(self._example(message, origin, now))
-            return self._refuse(refusal)
-        return None
 
     def hear(
         self,
@@ -244,20 +194,33 @@ class FusionCentre:
             self.entities[key] = entity
             self._set_alarm(key, entity, min(entity.due, self._silence(entity)))
 
-    def _refuse(self, refusal: RefusalError) -> RefusalError:
-        self.refused[refusal.kind] += 1
-        return refusal.with_traceback(None)
+    def _accept(
+        self,
+        message: Message,
+        payload: bytes,
+        now: float | None,
+        repeated: bool,
+        since: float | None,
+    ) -> None:
+        if now is not None:
+            self.advance(now)
+            now = self._now
+        self._take(message, now, repeated, since)
 
-    def _example(
-        self, message: Message | None, origin: tuple[str, str] | None, now: float | None
-    ) -> dict[str, Any]:
+    def _explained(
+        self,
+        refusal: RefusalError,
+        message: Message | None,
+        origin: tuple[str, str] | None,
+        now: float | None,
+    ) -> RefusalError:
+        if refusal.kind not in _ILL_FORMED:
+            return refusal
         sensor = origin[1] if origin else message and message.sensor
         decoder = self._decoders[self._positions.get(sensor or "", 0)]
-        example: dict[str, Any] = {"values": decoder.example()}
-        if origin:
-            return example
-        time = round(max(self._now if now is None else now, 0), 1)
-        return {"entity": "room", "sensor": decoder.part.sensor, "time": time} | example
+        time = round(max(self._now, -inf if now is None else now, 0), 1)
+        place = {} if origin else {"entity": "room", "sensor": decoder.part.sensor, "time": time}
+        return refusal.showing(place | {"values": decoder.example()})
 
     def _withdraw(self, route: Route) -> None:
         """A device that is offline takes back its evidence."""
@@ -309,7 +272,7 @@ class FusionCentre:
                 )
             raise self._expired(now - time, None if shared else entity)
         if old is not None and time <= old.time:
-            _follow(old, evidence, queued)
+            evidence.succeed(old, queued)
         if entity is not None and not shared and now > entity.clock:
             self._catch_up(key, entity, now)
             entity = self.entities.get(key)
@@ -414,20 +377,3 @@ class FusionCentre:
         if unknown := set(sensors) - self._positions.keys():
             raise ValueError(f"the model has no sensor {min(unknown)!r}; it has {self._known}")
         return sum(1 << self._positions[sensor] for sensor in set(sensors))
-
-
-def _follow(old: Evidence, new: Evidence, distinct: bool) -> None:
-    """Let `new` succeed `old`, which is dated no earlier, or refuse it.
-
-    Of two with one time, the later has the higher number or, lacking numbers, comes second. It is
-    then a repeat if it says the same, unless it is known to be `distinct`.
-    """
-    if new.time < old.time:
-        raise RefusalError("superseded", "the sensor has sent newer evidence")
-    if new.seq is not None and old.seq is not None:
-        later = new.seq > old.seq
-    else:
-        same = (new.form, new.numbers, new.health) == (old.form, old.numbers, old.health)
-        later, new.revision = distinct or not same, old.revision + 1
-    if not later:
-        raise RefusalError("duplicate", "the sensor has already reported for this time")

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from evifuse.network.broker import Broker
 from evifuse.network.rivalry import Rivalry
-from evifuse.network.stamps import Stamps
+from evifuse.network.subscriptions import Subscriptions
 from evifuse.runtime.extras import import_extra
 
 WINDOW = 4096  # Unacknowledged messages in each direction.
@@ -22,7 +22,6 @@ _BATCH = WINDOW // 2  # So that the broker refills one half while the other is h
 _SESSION_SECONDS = 7 * 24 * 3600
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
 _SHORT_LIFE = 10.0  # Seconds. A rival for the session would be back sooner.
-_MOST_REMEMBERED = 100_000
 _NO_SUBSCRIBERS, _TAKEN_OVER = 0x10, 0x8E
 _WITH_WILL, _NO_RETAINING = 0x04, 0x9A
 _PASSING_TROUBLES = (0x88, 0x89, 0x97, 0x9F)  # Unavailable, busy, over quota, connecting too often.
@@ -111,12 +110,7 @@ class Connection:
         self._inbox: list[Delivery] = []
         self._owed: list[tuple[int, int]] = []
         self._packets = 0
-        self._stamps, self._stamping, self._catching_up = Stamps(), True, False
-        self._subscribing, self._quiet = False, False
-        self._unsubscribed: set[str] = set()
-        self._unwanted: list[str] = []
-        self._new: set[str] = set()
-        self._wanted = frozenset(session.subscriptions if session else ())
+        self._subscriptions = Subscriptions(self._paho, session.subscriptions if session else ())
         self._rivalry, self._ready_at, self._cut_short = Rivalry(), 0.0, False
         self.presence: str | None = None
         self.watched: tuple[str, ...] = ()
@@ -176,20 +170,11 @@ class Connection:
 
     def subscribe(self, subscriptions: Iterable[str]) -> None:
         """Have these subscriptions from now on, in place of the session's."""
-        before, self._wanted = self._wanted, frozenset(subscriptions)
-        self._unsubscribed -= self._wanted
-        self._unwanted = [topic for topic in self._unwanted if topic not in self._wanted]
-        self._new |= self._wanted - before
-        self.unsubscribe(before)
+        self._subscriptions.want(subscriptions)
 
     def unsubscribe(self, subscriptions: Iterable[str]) -> None:
         """End those of these subscriptions that the session has and is not meant to have."""
-        if len(self._unsubscribed) > _MOST_REMEMBERED:
-            self._unsubscribed.clear()
-        for topic in subscriptions:
-            if topic not in self._wanted and topic not in self._unsubscribed:
-                self._unsubscribed.add(topic)
-                self._unwanted.append(topic)
+        self._subscriptions.end(subscriptions)
 
     def flush(self) -> None:
         """Send what is queued now, as far as the broker's window allows."""
@@ -273,7 +258,7 @@ class Connection:
         client = self._client
         self.flush()
         if self.ready and self._session:
-            self._tend_subscriptions()
+            self._subscriptions.tend(client, settled=not self._owed)
         if (link := client.socket()) is None:
             return False
         if not (self.broker.tls and link.pending()):
@@ -286,26 +271,6 @@ class Connection:
             if self._packets == before or len(self._inbox) >= _BATCH:
                 break
         return not (client.loop_write() or client.loop_misc())
-
-    def _tend_subscriptions(self) -> None:
-        while self._unwanted:
-            self._client.unsubscribe(self._unwanted.pop())
-        due = self._stamps.due(time.time()) if self._stamping else self._catching_up
-        if (due or self._new) and not self._subscribing:
-            self._subscribe()
-
-    def _subscribe(self) -> None:
-        """Subscribe, or renew the subscriptions without having the retained messages again."""
-        paho = self._paho
-        new, renewal = (paho.SubscribeOptions(1, retainHandling=how) for how in (0, 2))
-        properties = paho.Properties(paho.PacketTypes.SUBSCRIBE)
-        if self._stamping:
-            properties.SubscriptionIdentifier = self._stamps.issue(time.time())
-        known = self._wanted - self._new if self.ready else ()
-        topics = [(topic, renewal if topic in known else new) for topic in sorted(self._wanted)]
-        self._new.clear()
-        self._client.subscribe(topics, properties=properties)
-        self._subscribing, self._quiet = True, self.ready and not self._owed
 
     def _drop(self, trouble: str) -> None:
         if trouble != self._trouble:
@@ -323,8 +288,7 @@ class Connection:
         self._waiting.extendleft(reversed(self._in_flight.values()))
         self._in_flight.clear()
         self._owed.clear()
-        self._unsubscribed.clear()
-        self._unwanted.clear()
+        self._subscriptions.lost()
 
     def _on_connect(self, client: Any, _data: Any, flags: Any, reason: Any, offer: Any) -> None:
         if reason.value in _PASSING_TROUBLES:
@@ -341,13 +305,11 @@ class Connection:
         if not self._session:
             self._become_ready()
             return
-        self._stamping = bool(getattr(offer, "SubscriptionIdentifierAvailable", True))
-        self._stamps, self._catching_up = Stamps(), flags.session_present
         self._rivalry.connected(client, self._cut_short and flags.session_present)
         if self.watched:  # First, so that what is retained there has come when we are ready.
             options = self._paho.SubscribeOptions(0, noLocal=True)
             self._watching = client.subscribe([(f"{x}#", options) for x in self.watched])[1]
-        self._subscribe()
+        self._subscriptions.start(client, offer, flags.session_present)
 
     def _on_subscribe(self, _client: Any, _data: Any, mid: int, reasons: Any, _: Any) -> None:
         if mid == self._watching:
@@ -357,9 +319,7 @@ class Connection:
             return
         self._check(reasons, "the subscription")
         self._check_qos(min(reason.value for reason in reasons))
-        self._subscribing = False
-        if self._quiet:  # Free to send for a whole round trip, the broker had nothing.
-            self._catching_up = False
+        self._subscriptions.granted()
         if not self.ready:
             self._become_ready()
 
@@ -378,7 +338,7 @@ class Connection:
 
     def _on_message(self, _client: Any, _data: Any, message: Any) -> None:
         self._packets += 1
-        self._quiet = False
+        self._subscriptions.heard()
         if message.qos:
             self._owed.append((message.mid, message.qos))
         if not self._session:
@@ -387,16 +347,7 @@ class Connection:
             if message.retain:
                 self._found.append((topic, message.payload))
             return
-        if message.retain:
-            repeated, since, inherited = True, None, False
-        elif identifiers := getattr(message.properties, "SubscriptionIdentifier", None):
-            since = self._stamps.queued_since(max(identifiers), time.time())
-            repeated = bool(message.dup)
-            inherited = len(identifiers) > 1 or (
-                since is not None and self._stamps.inherited(since)
-            )
-        else:  # From a subscription without a stamp, or a broker that keeps none.
-            repeated, since, inherited = bool(message.dup or self._catching_up), None, True
+        repeated, since, inherited = self._subscriptions.history(message)
         payload = message.payload[: self._session.longest_payload + 1]
         self._inbox.append(
             Delivery(topic, payload, message.qos, repeated, since, inherited, message.mid)

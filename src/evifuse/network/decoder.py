@@ -51,6 +51,22 @@ class Evidence(Struct, array_like=True, gc=False):
             numbers[at], times[at] = self.numbers[at] if self.numbers else None, self.time
         return replace(self, form=READINGS, numbers=numbers, times=times).newer_than(-inf)
 
+    def succeed(self, old: "Evidence", distinct: bool) -> None:
+        """Follow `old`, which is dated no earlier, or be refused.
+
+        Of two with one time, the later has the higher number or, lacking numbers, comes second. It
+        is then a repeat if it says the same, unless it is known to be `distinct`.
+        """
+        if self.time < old.time:
+            raise RefusalError("superseded", "the sensor has sent newer evidence")
+        if self.seq is not None and old.seq is not None:
+            later = self.seq > old.seq
+        else:
+            same = (self.form, self.numbers, self.health) == (old.form, old.numbers, old.health)
+            later, self.revision = distinct or not same, old.revision + 1
+        if not later:
+            raise RefusalError("duplicate", "the sensor has already reported for this time")
+
     def newer_than(self, expiry: float) -> "Evidence":
         """Without the readings that expired while the other columns were being renewed."""
         if self.times is None or self.time <= expiry:

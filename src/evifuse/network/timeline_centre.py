@@ -1,6 +1,5 @@
 """The fusion centre of a timeline model. An entity is a recording, and a message is a row."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import partial
 from itertools import compress
@@ -15,12 +14,13 @@ from evifuse.io.recordings.housekeeping import is_routine
 from evifuse.models.timeline.timeline_classifier import TimelineClassifier
 from evifuse.network.backlog import Backlog
 from evifuse.network.mapping import EVERY_ENTITY, Route, TopicMap
-from evifuse.network.messages import Decision, Message, RefusalError, identify, parse, seconds
+from evifuse.network.messages import Decision, Message, RefusalError, seconds
 from evifuse.network.node_rounds import NodeRounds, Reports
-from evifuse.network.numbering import Numbering
-from evifuse.network.protocol import LeapCheck, StatusChange, unsure_share
+from evifuse.network.protocol import StatusChange, unsure_share
+from evifuse.network.receiver import Receiver
 from evifuse.network.row_decoder import Cells, RowDecoder
 from evifuse.network.settings import Settings
+from evifuse.network.timeline_batch import Batch
 from evifuse.network.timeline_entities import Entities
 from evifuse.network.timeline_status import StatusBook
 from evifuse.network.timeline_stepper import Stepper
@@ -28,11 +28,10 @@ from evifuse.runtime.arrays import Floats, Ints
 
 _ENTITY_BYTES = 1 << 30
 _LAST_TIME = 1e12  # Seconds. The kernels count steps in whole numbers.
-_BATCH_CELLS = 1 << 20
 _MOST_LEAVING = 256  # Forgotten entities whose rows wait for the batch that holds their messages.
 
 
-class TimelineCentre:
+class TimelineCentre(Receiver):
     """Gives the decisions that `predict` would for the same rows. It is a `Centre`.
 
     Messages are decoded as they come, and `decisions` runs the model on them as a batch. How often
@@ -41,7 +40,8 @@ class TimelineCentre:
     """
 
     def __init__(self, model: TimelineClassifier, settings: Settings | None = None) -> None:
-        self.settings = settings = settings or Settings()
+        settings = settings or Settings()
+        super().__init__(settings, settings.max_skew)
         self.model, self.fingerprint = model, model.fingerprint_
         self.unsure_when_fitted = unsure_share(model)
         columns, habits = model.stages_.columns, model.stages_.windows.habits
@@ -51,58 +51,26 @@ class TimelineCentre:
         self._positions = {sensor: s for s, sensor in enumerate(columns.sensors)}
         self._lasting = set(np.flatnonzero(np.isinf(habits.patience) & ~habits.is_event).tolist())
         self._longest = habits.patience[np.isfinite(habits.patience)].max(initial=model.windows_[0])
-        self._batch = 1 + _BATCH_CELLS // (len(columns.names) + 16)
+        self._batch = Batch(columns)
 
         self._entities = entities = Entities(model.stream())
         self._statuses, self._backlog = StatusBook(entities), Backlog(entities)
         self._stepper = Stepper(entities, self._statuses, self.fingerprint)
         self._nodes = NodeRounds(model.stages_, self.fingerprint, settings.deadline, self._gather)
         self.max_entities = min(settings.max_entities, _ENTITY_BYTES // entities.entity_bytes + 1)
-        self.accepted: Counter[str] = Counter()
-        self.refused: Counter[str] = Counter()
-        self.forgotten, self.numbering = 0, Numbering()
+        self.forgotten = 0
         self.changed: set[str] | None = None
 
-        self._now = -inf
         self._next_tick = -inf
         self._deaf_since: float | None = None  # Infinite once the deafness has been announced.
         self._made: list[Decision] = []
         self._leaving: list[int] = []
-        # What the batch that is being gathered will add to the entities' rows.
-        self._latest: dict[int, float] = {}
-        self._stated: dict[tuple[int, int], tuple[float, float]] = {}
-        self._standing: list[Reports | None] = []
         model.predict(columns.blank_row())  # The first message should not wait for the kernels.
 
     @property
     def entities(self) -> Collection[str]:
         """The names of the entities that the centre remembers."""
         return self._entities.rows
-
-    def receive(
-        self,
-        payload: bytes,
-        now: float | None = None,
-        *,
-        origin: tuple[str, str] | None = None,
-        repeated: bool = False,
-        since: float | None = None,
-        check_leap: LeapCheck | None = None,
-    ) -> RefusalError | None:
-        """Take one JSON message with `values`, as `FusionCentre.receive` does."""
-        try:
-            message = parse(payload, self.settings.max_message_bytes)
-            if origin is not None:
-                identify(message, *origin)
-            if now is None and message.received is not None:
-                now = seconds(message.received)
-                if now > self._now + self.settings.max_skew and check_leap is not None:
-                    check_leap(message, self._now, now)
-                now = max(now, self._now)
-            self._take(message, crc32(payload), now, repeated, since)
-        except RefusalError as refusal:
-            return self._refuse(refusal, origin and origin[1])
-        return None
 
     def hear(
         self,
@@ -130,7 +98,7 @@ class TimelineCentre:
                 trouble = "it has no field that the model uses"
                 raise self._decoder.refusal("bad readings", trouble, route.sensors[0], bare=True)
         except RefusalError as refusal:
-            return self._refuse(refusal, None)
+            return self._refuse(self._explained(refusal, None, None, now))
         return None
 
     def advance(self, now: float) -> None:
@@ -189,7 +157,7 @@ class TimelineCentre:
             self._nodes.restore(row, saved.nodes)
             rows.append(np.full(len(saved.entries), row))
             entries.append(saved.entries)
-            if len(rows) * 256 >= self._batch:
+            if len(rows) * 256 >= self._batch.most:
                 self._stepper.run(np.concatenate(rows), np.concatenate(entries))
                 rows, entries = [], []
         if rows:  # The decisions were made before, and the journal has any that are undelivered.
@@ -218,12 +186,18 @@ class TimelineCentre:
             row = self._row(message.entity or 0, start, True)
             self._put(row, max(time, start), self._positions[str(message.sensor)], cells)
 
-    def _refuse(self, refusal: RefusalError, sensor: str | None) -> RefusalError:
-        self.refused[refusal.kind] += 1
-        if refusal.kind in ("malformed", "unknown sensor"):
-            shown = sensor if sensor in self._positions else next(iter(self._positions))
-            return self._decoder.refusal(refusal.kind, refusal.detail, shown)
-        return refusal.with_traceback(None)
+    def _explained(
+        self,
+        refusal: RefusalError,
+        message: Message | None,
+        origin: tuple[str, str] | None,
+        now: float | None,
+    ) -> RefusalError:
+        if refusal.kind not in ("malformed", "unknown sensor"):
+            return refusal
+        sensors = self._positions
+        shown = origin[1] if origin and origin[1] in sensors else next(iter(sensors))
+        return self._decoder.refusal(refusal.kind, refusal.detail, shown)
 
     def _cells(self, message: Message) -> Cells:
         if message.entity is None or message.sensor is None:
@@ -236,10 +210,15 @@ class TimelineCentre:
             return {}
         return self._decoder.message(message.sensor, message)
 
-    def _take(
-        self, message: Message, digest: int, now: float | None, repeated: bool, since: float | None
+    def _accept(
+        self,
+        message: Message,
+        payload: bytes,
+        now: float | None,
+        repeated: bool,
+        since: float | None,
     ) -> None:
-        cells = self._cells(message)
+        cells, digest = self._cells(message), crc32(payload)
         name, sensor = message.entity if message.entity is not None else "", str(message.sensor)
         stated = None if message.time is None else seconds(message.time)
         if not abs(stated or 0) + abs(now or 0) < _LAST_TIME:
@@ -261,7 +240,7 @@ class TimelineCentre:
             return
         s, time, row = self._positions[sensor], stated, self._entities.rows.get(str(name))
         if row is not None:
-            last = self._stated.get((row, s)) or tuple(self._entities.notes["stated"][row, s])
+            last = self._batch.stated.get((row, s)) or tuple(self._entities.notes["stated"][row, s])
             last = last if message.says is None else self._nodes.last_stated(row, s)
             if (stated, digest) == last:
                 raise RefusalError("duplicate", "the sensor has already reported for this time")
@@ -274,7 +253,7 @@ class TimelineCentre:
         row = self._row(name, time, now is not None)
         self.accepted[sensor] += 1
         if message.says is None:
-            self._stated[row, s] = stated, digest
+            self._batch.stated[row, s] = stated, digest
             self._put(row, time, s, cells, stated, digest)
         else:
             self._nodes.add(row, s, message, time, stated, digest)
@@ -335,7 +314,7 @@ class TimelineCentre:
         return max(min(time, now), -inf if row is None else self._reached(row))
 
     def _reached(self, row: int) -> float:
-        return max(self._latest.get(row, -inf), self._entities.stream.reached(row))
+        return max(self._batch.latest.get(row, -inf), self._entities.stream.reached(row))
 
     def _row(self, name: str | int, now: float, shared: bool) -> int:
         entities, key = self._entities, str(name)
@@ -366,18 +345,16 @@ class TimelineCentre:
     def _gather(
         self, row: int, time: float, s: int, cells: Cells, stated: float = nan, digest: int = 0
     ) -> None:
-        self._latest[row] = time
-        self._standing.append(self._nodes.standing.get(row))
-        self._stepper.put(row, time, s, stated, digest, cells)
-        if self._stepper.waiting >= self._batch:
+        batch = self._batch
+        batch.put(row, time, s, stated, digest, cells, self._nodes.standing.get(row))
+        if batch.size >= batch.most:
             self._step()
 
     def _step(self) -> None:
         """Run the model on the gathered rows, and then clear those of forgotten entities."""
         entities, stepper = self._entities, self._stepper
-        if stepper.waiting:
-            self._run(*stepper.take(), self._standing)
-            self._latest, self._stated, self._standing = {}, {}, []
+        if self._batch.size:
+            self._run(*self._batch.take())
         for row in self._leaving:
             if entities.notes["shared"][row]:  # Its silence would now go unnoticed.
                 now = max(self._now, entities.stream.reached(row))

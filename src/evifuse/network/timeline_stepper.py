@@ -8,12 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from evifuse.models.inputs import clip_readings
-from evifuse.models.missing_values import without_sentinels
 from evifuse.models.timeline.node_reports import NodeReports
 from evifuse.models.timeline.stages import Decided
 from evifuse.network.messages import Decision
-from evifuse.network.row_decoder import Cells
 from evifuse.network.timeline_entities import (
     DIGEST,
     READINGS,
@@ -33,43 +30,16 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # Odd, so that no two counts give one i
 
 
 class Stepper:
-    """Rows are gathered by `put`, and cost little until `take` makes a batch of them."""
+    """Feeds entries to the entities' stream, and keeps their notes and statuses up to date."""
 
     def __init__(self, entities: Entities, statuses: StatusBook, fingerprint: str) -> None:
         self._entities, self._statuses, self._fingerprint = entities, statuses, fingerprint
         self._stages = stages = entities.stream.stages
-        names, missing = stages.columns.names, stages.columns.missing
-        self._width = READINGS + len(names)
-        self._missing = {j: missing[name] for j, name in enumerate(names) if name in missing}
+        self._width = READINGS + len(stages.columns.names)
         self._labels = [*stages.classifier.classes_.tolist(), None]
         self._sensors: Callable[[bytes], tuple[str, ...]] = lru_cache(4096)(
             lambda chosen: tuple(compress(stages.columns.sensors, chosen))
         )
-        self.waiting = 0
-        self._heads: list[float] = []
-        self._columns: list[int] = []
-        self._values: list[float] = []
-
-    def put(
-        self, row: int, time: float, sensor: int, stated: float, digest: int, cells: Cells
-    ) -> None:
-        self.waiting += 1
-        self._heads += time, sensor, stated, digest, row, len(cells)
-        self._columns += cells
-        self._values += cells.values()
-
-    def take(self) -> tuple[Ints, Floats]:
-        """The gathered entries, and the entity's row for each."""
-        heads, values = np.array(self._heads).reshape(-1, READINGS + 2), np.array(self._values)
-        rows, counts = heads[:, READINGS:].T.astype(np.int64, order="C")
-        entries = np.full((len(heads), self._width), np.nan)
-        entries[:, :READINGS] = heads[:, :READINGS]
-        readings = entries[:, READINGS:]
-        places = np.arange(len(heads)).repeat(counts), np.array(self._columns, np.int64)
-        readings[places] = np.where(np.isinf(values), values, clip_readings(values))
-        readings[:] = without_sentinels(readings, self._missing)
-        self.waiting, self._heads, self._columns, self._values = 0, [], [], []
-        return rows, entries
 
     def ticks(self, rows: Ints, now: float) -> Floats:
         """Entries that only let the time pass."""
