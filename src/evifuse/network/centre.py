@@ -24,7 +24,7 @@ from evifuse.network.rounds import Round, RoundFuser
 from evifuse.network.settings import Settings
 from evifuse.runtime.threads import single_threaded_blas
 
-_ROUNDS_PER_CALL = 1024
+_ROUNDS_PER_CALL = 4096
 _ENTITY_BYTES = 1 << 30
 _ILL_FORMED = ("malformed", "bad readings", "bad mass", "unknown class", "needs readings")
 

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from evifuse.signals.epochs import epoch_unit
 
 LONGEST_NAME = 256
+_SECONDS = 1e10  # A smaller time is in seconds, with no need to ask.
 Name = Annotated[str, Meta(min_length=1, max_length=LONGEST_NAME)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Whole = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
@@ -112,10 +113,13 @@ def check_size(payload: bytes, max_bytes: int) -> None:
 
 def parse(payload: bytes, max_bytes: int) -> Message:
     check_size(payload, max_bytes)
-    if b"NaN" in payload:
-        payload = _BARE_NAN.sub(lambda found: found[1] or b"null", payload)
     try:
-        return _decode(payload)
+        try:
+            return _decode(payload)
+        except msgspec.DecodeError:
+            if b"NaN" not in payload:
+                raise
+            return _decode(_BARE_NAN.sub(lambda found: found[1] or b"null", payload))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise RefusalError("malformed", str(error)) from None
 
@@ -135,7 +139,7 @@ def identify(message: Message, entity: str, sensor: str) -> None:
 def seconds(time: float | str) -> float:
     """Epoch seconds, from ISO 8601 or from epoch seconds, milli-, micro- or nanoseconds."""
     if not isinstance(time, str):
-        return float(time / epoch_unit(time))
+        return float(time if -_SECONDS < time < _SECONDS else time / epoch_unit(time))
     try:
         moment = datetime.fromisoformat(time)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -34,6 +34,9 @@ class RowStatus:
 
     def follow(self, entity: Entity, seen: bytes, times: Sequence[float], now: float) -> None:
         """Take in how each sensor was `seen` in one decision, and when it last reported."""
+        if not entity.status and not any(seen) and self._changes is None:  # All are OK at once.
+            entity.status, entity.since = seen, [now] * len(seen)
+            return
         if not entity.status:
             entity.status, entity.since = bytes([UNHEARD] * len(seen)), [now] * len(seen)
         statuses, doubts = bytearray(entity.status), entity.doubts or [0] * len(seen)
