@@ -27,13 +27,8 @@ SENSORS = {
     "PL, PW": [2, 3],
     "All": [0, 1, 2, 3],
 }
-FUNCTIONS = {
-    "Euclidean": ["euclidean"],
-    "Mahalanobis": ["mahalanobis"],
-    "Chebyshev": ["chebyshev"],
-    "Manhattan": ["manhattan"],
-    "Synthesis": ["euclidean", "mahalanobis", "chebyshev", "manhattan"],
-}
+DISTANCES = ["euclidean", "mahalanobis", "chebyshev", "manhattan"]
+FUNCTIONS = [*map(str.capitalize, DISTANCES), "Synthesis"]
 TABLE_1 = {
     "SL": (73.33, 80.00, 73.33, 73.33, 73.33),
     "SW": (58.33, 58.33, 58.33, 58.33, 58.33),
@@ -49,40 +44,43 @@ def run(iris: PaperData, track: Track = silently) -> list[Result]:
     """Recompute Table 1 and Figure 3."""
     splitter = StratifiedShuffleSplit(SPLITS, train_size=90, test_size=60, random_state=0)
     splits = list(splitter.split(iris.X, iris.y))
-    trials = [
-        np.transpose([_accuracies(iris, distances, *split) for distances in FUNCTIONS.values()])
-        for split in track(splits, "DSET-E on Iris")
-    ]
+    trials = [_accuracies(iris, *split) for split in track(splits, "DSET-E on Iris")]
     table = ResultTable(
         "Table 1",
         "Accuracy of the masses on Iris (%)",
         f"{SPLITS} random splits into 30 training and 20 test rows a class; unscaled features, "
         "alpha 1. The paper prints one split. S: sepal, P: petal, L: length, W: width.",
-        tabulate(TABLE_1, list(FUNCTIONS), trials),
+        tabulate(TABLE_1, FUNCTIONS, trials),
     )
     return [table, _masses_per_row(iris, *splits[0])]
 
 
-def _masses(iris: PaperData, distances: list[str], train: Ints, test: Ints) -> dict[str, Mass]:
+def _masses(iris: PaperData, train: Ints, test: Ints) -> dict[str, list[Mass]]:
+    """Each sensor's mass by each of the `FUNCTIONS`."""
     # A column may belong to one sensor only, so each sensor gets copies of its own.
     X, position = iris.X[:, np.concatenate(list(SENSORS.values()))], count()
     sensors = {name: [next(position) for _ in columns] for name, columns in SENSORS.items()}
     model = DSETClassifier(
-        sensors, distances=distances, decision="pignistic", scale=None, random_state=0
+        sensors, distances=DISTANCES, decision="pignistic", scale=None, random_state=0
     )
-    masses: dict[str, Mass] = model.fit(X[train], iris.y[train]).sensor_masses(X[test])
-    return masses
+    synthesis = model.fit(X[train], iris.y[train]).sensor_masses(X[test])
+    return {
+        name: [*evidence.opinions(X[test][:, columns], model.frame_), synthesis[name]]
+        for (name, columns), evidence in zip(sensors.items(), model.evidence_, strict=True)
+    }
 
 
-def _accuracies(iris: PaperData, distances: list[str], train: Ints, test: Ints) -> list[float]:
-    masses = _masses(iris, distances, train, test)
-    return [accuracy(strongest_class(masses[sensor]), iris.y[test]) for sensor in SENSORS]
+def _accuracies(iris: PaperData, train: Ints, test: Ints) -> list[list[float]]:
+    return [
+        [accuracy(strongest_class(mass), iris.y[test]) for mass in masses]
+        for masses in _masses(iris, train, test).values()
+    ]
 
 
 def _masses_per_row(iris: PaperData, train: Ints, test: Ints) -> Figure:
     species = np.unique(iris.y).tolist()
     shown = np.concatenate([test[iris.y[test] == name][:10] for name in species])
-    masses = _masses(iris, ["euclidean"], train, shown)
+    masses = {sensor: own[0] for sensor, own in _masses(iris, train, shown).items()}
     sets = [*species, "any"]
     return Figure(
         "Figure 3",

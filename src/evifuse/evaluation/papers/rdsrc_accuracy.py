@@ -77,14 +77,20 @@ def _sweep(
     data: PaperData, splits: list[tuple[Ints, Ints]], track: Track, description: str
 ) -> dict[str, Floats]:
     """Accuracies of shape (n_spreads, REPEATS) for the full and the reduced set."""
-    scores = [
-        [
-            cross_validate(RDSRCClassifier(spread=spread, selection=selection), data, splits)
-            for selection in SELECTIONS.values()
-        ]
-        for spread in track(SPREADS, description)
-    ]
-    return dict(zip(SELECTIONS, np.swapaxes(scores, 0, 1), strict=True))
+    scores = [_try_spreads(data, *split) for split in track(splits, description)]
+    by_repeat = np.reshape(scores, (REPEATS, FOLDS, len(SELECTIONS), len(SPREADS))).mean(axis=1)
+    return dict(zip(SELECTIONS, np.moveaxis(by_repeat, 0, -1), strict=True))
+
+
+def _try_spreads(data: PaperData, train: Ints, test: Ints) -> list[Floats]:
+    """Each selection's accuracy at every spread. A spread only scales widths, so one fit serves."""
+    accuracies = []
+    for selection in SELECTIONS.values():
+        model = RDSRCClassifier(spread=1, selection=selection).fit(data.X[train], data.y[train])
+        truth = np.searchsorted(model.classes_, data.y[test])
+        right = model.memberships_.rows_right(data.X[test], truth, np.array(SPREADS))
+        accuracies.append(100 * (right / len(test)))
+    return accuracies
 
 
 def _table_1(sweep: Floats) -> ResultTable:
