@@ -5,10 +5,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
-from evifuse.models.timeline.stream import latest_decisions
 from evifuse.models.timeline.training import UNLABELLED
-from evifuse.models.timeline.transformer import TrailingWindows
-from evifuse.runtime.arrays import Floats, Ints
+from evifuse.models.timeline.transformer import TrailingWindows, decision_features
+from evifuse.runtime.arrays import Ints, Singles
 
 _MOST_PER_TREE = 5000
 _LARGEST = 1e30  # Trees work in single precision.
@@ -37,12 +36,6 @@ class WindowedForest:
         features, standing = self._decisions(X)
         return np.asarray(self.forest.predict(features)[standing])
 
-    def _decisions(self, X: Any) -> tuple[Floats, Ints]:
-        """The features at each decision, and for each row the decision that stands then."""
-        readings, trailing = self.windows.columns_.read(X, {}), self.windows.trailing_
-        rows, features = [], []
-        for steps in trailing(readings, trailing.memory(int(readings.recording.max()) + 1)):
-            at_row = ~steps.schedule.idle
-            rows.append(steps.schedule.row[at_row])
-            features.append(steps.features[at_row].clip(-_LARGEST, _LARGEST).astype(np.float32))
-        return np.concatenate(features), latest_decisions(readings.recording, rows, 0)
+    def _decisions(self, X: Any) -> tuple[Singles, Ints]:
+        features, standing = decision_features(self.windows, X)
+        return features.clip(-_LARGEST, _LARGEST, out=features).astype(np.float32), standing

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from evifuse.models.sensors import SensorColumns
 from evifuse.models.timeline.stream import latest_decisions
 from evifuse.models.timeline.training import Recorded
-from evifuse.runtime.arrays import Floats
+from evifuse.runtime.arrays import Floats, Ints
 from evifuse.signals.features import STATISTICS
 
 
@@ -45,12 +45,8 @@ class TrailingWindows(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def transform(self, X: Any) -> Floats:
         """An array of shape (rows, features)."""
         check_is_fitted(self)
-        readings = self.columns_.read(X, recordings := {})  # type: ignore[var-annotated]
-        rows, features = [], []
-        for steps in self.trailing_(readings, self.trailing_.memory(len(recordings))):
-            rows.append(steps.schedule.row[~steps.schedule.idle])
-            features.append(steps.features[~steps.schedule.idle])
-        return np.concatenate(features)[latest_decisions(readings.recording, rows, 0)]
+        features, standing = decision_features(self, X)
+        return features[standing]
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         """Names such as `acc.x:spread:2s`, which keep each sensor's prefix."""
@@ -77,3 +73,13 @@ class TrailingWindows(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def windows_(self) -> tuple[float, ...]:
         """The lengths of the three windows, in seconds."""
         return self.trailing_.lengths
+
+
+def decision_features(windows: TrailingWindows, X: Any) -> tuple[Floats, Ints]:
+    """The features at each decision, and for each row the decision that stands then."""
+    readings = windows.columns_.read(X, recordings := {})  # type: ignore[var-annotated]
+    rows, features = [], []
+    for steps in windows.trailing_(readings, windows.trailing_.memory(len(recordings))):
+        rows.append(steps.schedule.row[~steps.schedule.idle])
+        features.append(steps.features[~steps.schedule.idle])
+    return np.concatenate(features), latest_decisions(readings.recording, rows, 0)
