@@ -12,7 +12,9 @@ demo-landsat: .venv/installed
 live: .venv/mqtt-installed
 	$(BIN)/python examples/live_demo.py
 
+# Hundreds of processes start, so they share bytecode, and their idle threads sleep without spinning.
 test: .venv/dev-installed
+	PYTHONDONTWRITEBYTECODE= OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 \
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 # BENCH picks parts and options, as in `make bench BENCH="--no-avx512 belief"`.

@@ -1,11 +1,21 @@
-"""The libraries that every forked process would load. The package itself still loads in each."""
+"""What a forked process would load first: the libraries, and the default model with its kernels.
+
+Nothing here may start a pool of threads, as a Polars query does, since a fork would lack them.
+"""
 
 import gc
 from importlib import import_module
 
-import numba
+import numpy as np
+import pytest
+from small import shrink
 
-for name in ["paho.mqtt.client", "polars", "pytest", "rich.console", "sklearn.base", "typer"]:
+from evifuse import FusionClassifier
+
+for name in ["jinja2", "msgspec", "paho.mqtt.client", "polars", "rich.progress", "typer"]:
     import_module(name)
-numba.njit(lambda: None)()  # Numba loads most of itself on first use.
+with pytest.MonkeyPatch.context() as patch:
+    shrink(patch)
+    X, y = np.random.default_rng(0).normal(size=(60, 4)), np.arange(60) % 3
+    FusionClassifier({"a": [0, 1], "b": [2, 3]}, random_state=0).fit(X, y).assess(X)
 gc.freeze()

@@ -11,13 +11,15 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from threading import Timer
 
 import pytest
 import typer
+from forks import forking_command
 from network.mosquitto import MOSQUITTO
+from small import shrink
 
 from evifuse.cli.app import app
 
@@ -26,6 +28,18 @@ PAGES = [*ROOT.glob("*.md"), ROOT / "examples/README.md", *sorted((ROOT / "docs"
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 INSTALLS_OR_REMOTE = re.compile(r"\binstall\b|^make\b|^git clone\b|mqtts://|tls://", re.MULTILINE)
 MQTT_PORT, PAGE_SECONDS = "1883", 300
+# Every page gets a share of the example tables' rows, which keeps it quick.
+STRIDES = {"landsat.csv": 25, "occupancy.csv": 20}
+OWN_STRIDES = {
+    "README.md": {"occupancy.csv": 1},  # It learns from the first 10,000 rows.
+    "live-occupancy.md": {"occupancy.csv": 1},  # It plays every minute.
+    "report.md": {"landsat.csv": 10},  # It samples 600 rows.
+    "scale.md": {"landsat.csv": 4},  # It reads several blocks of 200 kB.
+}
+# These run the installed program. On the others, it is forked with its libraries already loaded.
+INSTALLED = {"README.md", "scale.md"}
+# These cross-validate many models and check no figure, so the models are small.
+SMALL = {"command-line.md", "drop-sensors.md", "report.md"}
 
 
 def examples(page):
@@ -54,10 +68,8 @@ def port():
 
 @pytest.fixture
 def scratch(tmp_path, monkeypatch, port):
-    """A working folder with the examples. Every fifth row of Landsat keeps the pages quick."""
-    copy = shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    table, settings = copy / "landsat.csv", copy / "mosquitto.conf"
-    table.write_text("".join(table.read_text().splitlines(keepends=True)[::5]))
+    """A working folder with the examples."""
+    settings = shutil.copytree(ROOT / "examples", tmp_path / "examples") / "mosquitto.conf"
     settings.write_text(settings.read_text().replace(MQTT_PORT, port))
     programs = [Path(sys.executable).parent, os.environ["PATH"], "/usr/sbin"]
     monkeypatch.setenv("PATH", os.pathsep.join(map(str, programs)))
@@ -97,11 +109,20 @@ def shell(folder):
 
 
 @each([page for page in PAGES if examples(page)])
-def test_the_examples_run(page, scratch, port, require):
+def test_the_examples_run(page, scratch, port, require, monkeypatch):
     if any("mosquitto" in code for _, code in examples(page)):
         require(MOSQUITTO, "Mosquitto")
+    for name, stride in (STRIDES | OWN_STRIDES.get(page.name, {})).items():
+        table = scratch / "examples" / name
+        table.write_text("".join(table.read_text().splitlines(keepends=True)[::stride]))
+    if page.name in SMALL:
+        shrink(monkeypatch)
     namespace = {"__name__": "example"}
-    with shell(scratch) as run:
+    with ExitStack() as stack:
+        if page.name not in INSTALLED:
+            folder = stack.enter_context(forking_command(page.name in SMALL))
+            monkeypatch.setenv("PATH", folder, prepend=os.pathsep)
+        run = stack.enter_context(shell(scratch))
         for number, (language, code) in enumerate(examples(page), 1):
             code = re.sub(rf"\b{MQTT_PORT}\b", port, code)
             if language == "sh":

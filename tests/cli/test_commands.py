@@ -110,6 +110,7 @@ def test_evaluate(data):
     assert "120 rows, 2 sensors" in result.stderr
 
 
+@pytest.mark.usefixtures("small_models")
 def test_evaluate_as_json(data):
     result = json.loads(run("evaluate", data, "--method", "rdsrc", "--folds", 2, "--json").stdout)
     assert result["verdict"]["best_fusion"] == "rdsrc"

@@ -77,6 +77,7 @@ def test_decision_level_on_a_sample(data, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("ignore", "fate"), [("twin", "numeric sensors only"), ("1-3", "not run")])
+@pytest.mark.usefixtures("small_models")
 def test_evaluate_says_how_each_method_took_categories(data, ignore, fate):
     result = run(
         "evaluate", data, "--folds", 2, "--ignore", ignore, "--categorical", "mode", "--json"

@@ -73,7 +73,7 @@ def test_long_and_newest_first_files_are_predicted_alike(model, tmp_path):
     assert found[0].equals(found[2])
 
 
-def test_workers_give_the_same_as_one_process(model, tmp_path):
+def test_workers_give_the_same_as_one_process(model, tmp_path, forked_workers):
     pytest.importorskip("distributed")
     (runs := tmp_path / "runs").mkdir()
     for seed in (1, 2):

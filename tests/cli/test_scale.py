@@ -152,7 +152,7 @@ def test_the_output_cannot_join_its_input(folder):
 
 
 @pytest.fixture(scope="module")
-def client():
+def client(forked_workers):
     """Two worker processes, reached by address as another machine's would be."""
     from distributed import Client, LocalCluster
 
@@ -230,7 +230,7 @@ def test_dask_data_frames(table, client):
     pd.testing.assert_frame_equal(found, wanted, check_dtype=False, check_index_type=False)
 
 
-def test_a_local_cluster_is_private(folder, expected, monkeypatch):
+def test_a_local_cluster_is_private(folder, expected, monkeypatch, forked_workers):
     addresses, map_on = [], cluster.map_on
 
     def watched(client, work, items):

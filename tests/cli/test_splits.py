@@ -40,6 +40,7 @@ def test_evaluate_finds_nothing_in_unrelated_runs(runs, tmp_path, by):
     assert max(method["accuracy"] for method in found["methods"]) < 0.7
 
 
+@pytest.mark.usefixtures("small_models")
 def test_the_text_and_the_report_say_how_rows_were_split(runs, tmp_path):
     runs.sort("label").drop("time", "b").write_csv(tmp_path / "sorted.csv")
     text = run("evaluate", tmp_path / "sorted.csv", *QUICK, "--report", tmp_path / "r.html").stdout

@@ -25,6 +25,7 @@ def test_folds_keep_groups_whole_and_test_each_row_once():
     assert not any(set(data.groups[train]) & set(data.groups[test]) for train, test in folds)
 
 
+@pytest.mark.usefixtures("small_models")
 def test_scores_agree_with_scikit_learn():
     data = dataset(np.arange(90) % 3, shifts=(1, 1))
     scores = {score.method.name: score for score in compare(data, folds=3).scores}
@@ -71,6 +72,7 @@ def test_groups_reach_a_fusion_method():
         ([0, 1] * 2, None, "for 2 folds"),
     ],
 )
+@pytest.mark.usefixtures("small_models")
 def test_thin_data_gets_scores_and_a_caveat(labels, groups, caveat):
     data = dataset(labels, groups)
     data.readings[0, "s0"] = None

@@ -40,6 +40,7 @@ def model(request):
         APDISelector(redundancy=True),
     ]
 )
+@pytest.mark.usefixtures("small_models")
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -5,11 +5,11 @@ import json
 import os
 import shutil
 import socket
-import subprocess
 import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from subprocess import PIPE, Popen
 from threading import Thread
 
 import paho.mqtt.client as paho
@@ -36,12 +36,11 @@ class Program:
         command = list(map(str, command))
         place = {"cwd": stem.parent, "env": os.environ | environment}
         with self._out.open("wb") as out, self._err.open("wb") as err:
+            streams = {"stdin": PIPE, "stdout": stdout or out.fileno(), "stderr": err.fileno()}
             if command[:3] == EVIFUSE and not (fresh or stdout):
-                self.process = Fork(command[3:], self._out, self._err, **place)
+                self.process = Fork(command[3:], **streams, **place)
             else:
-                self.process = subprocess.Popen(
-                    command, stdin=subprocess.PIPE, stdout=stdout or out, stderr=err, **place
-                )
+                self.process = Popen(command, **streams, **place)
 
     @property
     def out(self):

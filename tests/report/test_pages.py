@@ -6,14 +6,21 @@ import matplotlib as mpl
 import numpy as np
 import polars as pl
 import pytest
+from small import shrink
 from typer.testing import CliRunner
 
 from evifuse.cli.app import app
 from evifuse.evaluation import comparison
-from evifuse.evaluation.papers import dset_iris, rdsrc_accuracy
 
 CLASSES = ["<script>alert(1)</script>", r"$\nope{$", "_hidden", "轿车", "W" * 90]
 SENSORS = ["<img src=x id=in>", "$5 or $6", "_raw", "雷达", "{{ 7 * 7 }}", "s" * 90]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_models():
+    with pytest.MonkeyPatch.context() as patch:
+        shrink(patch)
+        yield
 
 
 def run(*arguments):
@@ -76,13 +83,16 @@ def test_many_sensors_and_classes_fit_a_phone(browser, tmp_path):
     assert {f"sonar{s}" for s in range(24)} <= plotted_text(report)
 
 
+@pytest.fixture(scope="module")
+def papers(tmp_path_factory):
+    report = tmp_path_factory.mktemp("papers") / "papers.html"
+    assert run("reproduce", "--report", report).exit_code == 0
+    return report
+
+
 @pytest.mark.parametrize("width", [390, 1200])
-def test_the_papers_report_in_a_browser(browser, tmp_path, monkeypatch, width):
-    monkeypatch.setattr(dset_iris, "SPLITS", 2)
-    monkeypatch.setattr(rdsrc_accuracy, "REPEATS", 2)
-    monkeypatch.setattr(rdsrc_accuracy, "SPREADS", (1.5, 2.0, 2.5))
-    assert run("reproduce", "--report", tmp_path / "papers.html").exit_code == 0
-    text = visit(browser, tmp_path / "papers.html", width)
+def test_the_papers_report_in_a_browser(browser, papers, width):
+    text = visit(browser, papers, width)
     assert all(part in text for part in ["0.8882\n0.8882", "Figure 6", "for lack of pima.csv"])
 
 

@@ -15,6 +15,7 @@ from evifuse.io.dataset import Dataset
 from evifuse.models.folds import inner_folds, outer_folds, with_margins
 from evifuse.runtime.arrays import Floats, Ints
 
+_TREES = 100  # As in scikit-learn.
 # The choice costs a fit per sensor, model and inner fold, so it uses a sample and small forests.
 _CHOICE_ROWS = 1500
 _CHOICE_FOLDS = 3
@@ -28,6 +29,11 @@ def logistic_regression() -> Any:
     return make_pipeline(
         SimpleImputer(keep_empty_features=True), StandardScaler(), LogisticRegression(max_iter=200)
     )
+
+
+def random_forest(seed: int) -> Any:
+    """The stock forest, on all columns."""
+    return RandomForestClassifier(_TREES, random_state=seed)
 
 
 class SensorStacking:
@@ -104,7 +110,7 @@ class BestSensor:
 
         candidates = [(sensor, linear) for sensor in self.sensors for linear in (True, False)]
         self.sensor_, linear = max(candidates, key=hits)
-        self.model_ = self._model(linear, trees=100).fit(X[self.sensors[self.sensor_]], y)
+        self.model_ = self._model(linear, _TREES).fit(X[self.sensors[self.sensor_]], y)
         return self
 
     def predict_proba(self, X: pl.DataFrame) -> Any:

@@ -81,9 +81,9 @@ def _logistic(data: "Dataset", seed: int) -> Any:
 
 
 def _forest(data: "Dataset", seed: int) -> Any:
-    from sklearn.ensemble import RandomForestClassifier
+    from evifuse.methods.baselines import random_forest
 
-    return RandomForestClassifier(random_state=seed)
+    return random_forest(seed)
 
 
 def _stacking(data: "Dataset", seed: int) -> Any:

@@ -100,6 +100,7 @@ def test_a_plain_model_loads_without_trust(model, rig, tmp_path):
     np.testing.assert_array_equal(loaded.predict_set(rig.X_test), model.predict_set(rig.X_test))
 
 
+@pytest.mark.usefixtures("small_models")
 def test_a_wrapped_estimator_needs_explicit_trust(rig, tmp_path):
     forest = FrozenEstimator(RandomForestClassifier(5).fit(rig.X_test[:, :4], rig.y_test))
     model = FusionClassifier(TWO, evidence={"a": forest}).fit(rig.X, rig.y)
@@ -110,6 +111,7 @@ def test_a_wrapped_estimator_needs_explicit_trust(rig, tmp_path):
     np.testing.assert_array_equal(loaded.predict_proba(rig.X), model.predict_proba(rig.X))
 
 
+@pytest.mark.usefixtures("small_models")
 def test_a_lambda_inside_a_wrapped_estimator_is_refused_at_once(rig, tmp_path):
     steps = make_pipeline(FunctionTransformer(lambda x: x - 10), LogisticRegression())
     with pytest.raises(ValueError, match=r"cannot save.*lambda"):
