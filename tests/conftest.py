@@ -54,6 +54,7 @@ def small_models(monkeypatch):
 @pytest.fixture(scope="module")
 def forked_workers():
     """Dask's worker processes start with their libraries already loaded."""
+    pytest.importorskip("distributed")  # Its defaults must be in place before any is changed.
     import dask
 
     start_server()

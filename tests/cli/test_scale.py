@@ -73,6 +73,7 @@ def assert_same_model(path, other, table):
 
 
 @pytest.mark.parametrize("method", ["rdsrc", "dset", "decision-level"])
+@pytest.mark.usefixtures("small_models")
 def test_a_folder_fits_as_one_table_does_without_dask(table, folder, tmp_path, method, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     whole, parts = (
@@ -94,6 +95,7 @@ def test_roles_from_a_sample_still_fit_every_row(table, folder, tmp_path, monkey
 
 
 @pytest.mark.parametrize("data", ["all.csv", "parts"])
+@pytest.mark.usefixtures("small_models")
 def test_a_sample_is_announced(folder, tmp_path, monkeypatch, data):
     monkeypatch.setattr(evifuse.FusionClassifier, "_sample_size", lambda *_: 300)
     fitted = run("fit", folder / data, "--decision-level", "-o", tmp_path / "model")

@@ -98,6 +98,7 @@ def test_the_host_program_keeps_apart_the_recordings_of_a_column_named_in_traini
     assert np.array_equal(lines[: len(X)], lines[len(X) :])
 
 
+@pytest.mark.usefixtures("small_models")
 def test_what_the_c_cannot_follow_is_refused():
     X, y = activity(200)
     with pytest.raises(ValueError, match=r"whole microseconds.*--step 0\.333333"):

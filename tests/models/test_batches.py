@@ -59,6 +59,7 @@ def test_partial_fit_equals_fit(model, sampled):
     ],
     ids=repr,
 )
+@pytest.mark.usefixtures("small_models")
 def test_partitions_equal_one_table(model, table, sampled):
     sampled(model)
     groups, cuts = np.arange(len(y)) % 40, [*CUTS[:2], slice(0, 0), *CUTS[2:]]

@@ -117,6 +117,7 @@ def test_coarse_columns_may_read_alike_by_chance(fit):
 
 
 @pytest.mark.parametrize("gap_width", [1, 4], ids=["rows", "cells"])
+@pytest.mark.usefixtures("small_models")
 def test_copies_with_different_gaps_are_one_voice(fit, rig, gap_width):
     X = np.hstack([rig.X[:300, :8], rig.X[:300, :4]])
     gaps = np.random.default_rng(0).random((300, 3 * gap_width)) < 0.25
@@ -125,6 +126,7 @@ def test_copies_with_different_gaps_are_one_voice(fit, rig, gap_width):
     assert model.fuser_.duplicates.group.tolist() == [0, 1, 0]
 
 
+@pytest.mark.usefixtures("small_models")
 def test_alarms_for_different_rare_classes_are_not_twins():
     y = np.zeros(10_000, int)
     y[1:6], y[11:16] = 1, 2

@@ -119,6 +119,7 @@ def test_a_lambda_inside_a_wrapped_estimator_is_refused_at_once(rig, tmp_path):
 
 
 @pytest.mark.parametrize(("theirs", "ours"), [(float, str), (str, float), (int, str)])
+@pytest.mark.usefixtures("small_models")
 def test_a_class_is_the_same_as_a_number_and_as_text(rig, theirs, ours):
     frozen = FrozenEstimator(LinearSVC().fit(rig.X_test[:, :4], rig.y_test.astype(theirs)))
     model = FusionClassifier({"a": range(4)}, evidence={"a": frozen}, joint=False)
@@ -131,6 +132,7 @@ def test_probabilities_of_a_sensor_with_a_dot_in_its_name(rig):
     assert model.fit(X, NAMES[rig.y]).score(X, NAMES[rig.y]) == 1
 
 
+@pytest.mark.usefixtures("small_models")
 def test_numbered_columns_that_are_mostly_absent_are_not_probabilities(rig):
     X = pd.DataFrame(rig.X[:, :4], columns=[f"a.{k}" for k in range(4)])
     model = FusionClassifier(joint=False).fit(X.iloc[:120].reindex(X.index), rig.y)
@@ -147,6 +149,7 @@ def test_a_frozen_model_of_other_columns_is_refused(rig, columns, message):
         model.fit(pd.DataFrame(rig.X[:, :2], columns=["a.x", "a.y"]), rig.y)
 
 
+@pytest.mark.usefixtures("small_models")
 def test_an_estimator_whose_sensor_sees_one_class_says_nothing(rig):
     X = rig.X.copy()
     X[rig.y > 0, :4] = np.nan

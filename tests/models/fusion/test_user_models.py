@@ -27,6 +27,7 @@ def needing(kind):
 
 
 @pytest.mark.parametrize("kind", ONLY)
+@pytest.mark.usefixtures("small_models")
 def test_an_estimator_is_fitted_on_the_users_kind_of_frame(rig, kind):
     model = FusionClassifier(evidence={"a": needing(kind)}, joint=False, random_state=0)
     assert model.fit(table(kind, rig.X), rig.y).score(table(kind, rig.X_test), rig.y_test) > 0.6
@@ -34,6 +35,7 @@ def test_an_estimator_is_fitted_on_the_users_kind_of_frame(rig, kind):
 
 @pytest.mark.parametrize("given", ONLY)
 @pytest.mark.parametrize("trained", ONLY)
+@pytest.mark.usefixtures("small_models")
 def test_a_frozen_estimator_gets_the_kind_of_frame_that_it_was_trained_on(rig, trained, given):
     own = needing(trained).fit(table(trained, rig.X_test), rig.y_test)
     model = FusionClassifier(evidence={"a": FrozenEstimator(own)}, joint=False, random_state=0)
@@ -55,6 +57,7 @@ def test_every_thread_has_the_callers_settings(monkeypatch):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("seed", [None, 0])
+@pytest.mark.usefixtures("small_models")
 def test_a_seeded_fit_repeats_with_estimators_that_share_a_generator(rig, seed, monkeypatch):
     sensors, svm = {"a": range(4), "b": range(4, 8)}, LinearSVC(dual=True, random_state=seed)
     model = FusionClassifier(sensors, evidence={"a": svm, "b": svm}, joint=False, random_state=0)
