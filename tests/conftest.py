@@ -11,8 +11,9 @@ settings.register_profile("quick", max_examples=40, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 ROOT = Path(__file__).resolve().parents[1]
-# The tests that mostly wait go first, to one worker, while the others compute.
-WAITING = ("[docs/live-occupancy.md]", "[docs/microcontroller.md]", "tests/network/")
+# The longest tests, and those that mostly wait, go first. One worker takes them, and the others
+# meanwhile keep the cores busy.
+FIRST = ["run[docs/live-occupancy.md]", "test_the_examples_run", "tests/network/"]
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -22,9 +23,7 @@ def pytest_xdist_auto_num_workers():
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    """Then come the other pages of the docs, so that no long test is left for the end."""
-    first = [*WAITING, "test_the_examples_run", ""]
-    items.sort(key=lambda item: [part in item.nodeid for part in first].index(True))
+    items.sort(key=lambda item: [part not in item.nodeid for part in FIRST])
 
 
 @pytest.fixture(scope="session")
@@ -44,6 +43,12 @@ def shared(require):
     folder = ROOT.parent / "shared"
     require(folder.is_dir(), "the folder ../shared")
     return folder
+
+
+@pytest.fixture
+def one_thread(monkeypatch):
+    """For files of many fits, in which more threads would only compete with the other workers."""
+    monkeypatch.setenv("EVIFUSE_THREADS", "1")
 
 
 @pytest.fixture

@@ -29,15 +29,15 @@ FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 INSTALLS_OR_REMOTE = re.compile(r"\binstall\b|^make\b|^git clone\b|mqtts://|tls://", re.MULTILINE)
 MQTT_PORT, PAGE_SECONDS = "1883", 300
 # Every page gets a share of the example tables' rows, which keeps it quick.
-STRIDES = {"landsat.csv": 25, "occupancy.csv": 20}
+STRIDES = {"landsat.csv": 25, "occupancy.csv": 30}
 OWN_STRIDES = {
     "README.md": {"occupancy.csv": 1},  # It learns from the first 10,000 rows.
     "live-occupancy.md": {"occupancy.csv": 1},  # It plays every minute.
     "report.md": {"landsat.csv": 10},  # It samples 600 rows.
     "scale.md": {"landsat.csv": 4},  # It reads several blocks of 200 kB.
 }
-# These run the installed program. On the others, it is forked with its libraries already loaded.
-INSTALLED = {"README.md", "scale.md"}
+# This runs the installed program, which starts workers. The other pages fork it, on one thread.
+INSTALLED = {"scale.md"}
 # These cross-validate many models and check no figure, so the models are small.
 SMALL = {"command-line.md", "drop-sensors.md", "report.md"}
 
@@ -120,6 +120,7 @@ def test_the_examples_run(page, scratch, port, require, monkeypatch):
     namespace = {"__name__": "example"}
     with ExitStack() as stack:
         if page.name not in INSTALLED:
+            monkeypatch.setenv("EVIFUSE_THREADS", "1")
             folder = stack.enter_context(forking_command(page.name in SMALL))
             monkeypatch.setenv("PATH", folder, prepend=os.pathsep)
         run = stack.enter_context(shell(scratch))
@@ -135,6 +136,13 @@ def test_the_examples_run(page, scratch, port, require, monkeypatch):
 def test_a_failing_command_fails_its_page(code, scratch):
     with shell(scratch) as run, pytest.raises(AssertionError, match="this failed"):
         run(code)
+
+
+def test_a_forked_command_keeps_its_output_and_fails_its_page(scratch):
+    with forking_command(small=False) as folder, shell(scratch) as run:
+        run(f"{folder}/evifuse combine examples/zadeh.json | grep -c dempster")
+        with pytest.raises(AssertionError, match="this failed"):
+            run(f"{folder}/evifuse combine absent.json")
 
 
 @each(PAGES)

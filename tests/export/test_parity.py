@@ -23,7 +23,7 @@ from evifuse.export import dset, registry, to_c
 from evifuse.io.model_files.schema import ESTIMATORS, PARTS
 from evifuse.models.elm.machine import ACTIVATIONS
 
-pytestmark = needs_compiler
+pytestmark = [needs_compiler, pytest.mark.usefixtures("one_thread")]
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 CLASSES = np.array(["bus", "car", "van"])
 

@@ -17,7 +17,7 @@ from evifuse.cli.app import app
 from evifuse.export import to_c
 from evifuse.network.sensor_node import part_for
 
-pytestmark = needs_compiler
+pytestmark = [needs_compiler, pytest.mark.usefixtures("one_thread")]
 CLASSIFIERS = {
     "default": FusionClassifier(joint=False),
     "rdsrc": RDSRCClassifier(),
@@ -110,6 +110,7 @@ def test_what_the_c_cannot_follow_is_refused():
 
 
 @pytest.mark.parametrize(("name", "sensor"), [("hapt", "acc"), ("daphnet", "ankle")])
+@pytest.mark.usefixtures("small_models")  # They differ only in the stack, which no node holds.
 def test_a_three_axis_node_on_a_cortex_m4(name, sensor, shared, require, tmp_path):
     require(emulator.TOOLS, "gcc-arm-none-eabi, libnewlib-arm-none-eabi and qemu-system-arm")
     table = pl.read_parquet(shared / f"data/recordings/{name}.parquet")

@@ -5,6 +5,8 @@ from sklearn.metrics import log_loss, recall_score
 
 from evifuse import FusionClassifier
 
+pytestmark = pytest.mark.usefixtures("one_thread")
+
 
 @pytest.fixture(params=[True, False], ids=["joint", "decision-level"])
 def fit(request):

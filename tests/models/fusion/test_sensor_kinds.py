@@ -13,6 +13,7 @@ from sklearn.svm import LinearSVC
 from evifuse import FusionClassifier, load, save
 from evifuse.io.model_files.foreign import UntrustedError
 
+pytestmark = pytest.mark.usefixtures("one_thread")
 NAMES = np.array(["car", "van", "bus", "tram"])
 TWO = {"a": range(4), "b": range(4, 8)}
 

@@ -10,6 +10,8 @@ from sklearn.metrics import log_loss
 from evifuse import FusionClassifier
 from evifuse.models.fusion import tuning
 
+pytestmark = pytest.mark.usefixtures("one_thread")
+
 
 @pytest.fixture(scope="module", params=[True, False], ids=["joint", "decision-level"])
 def fitted(request):
