@@ -18,7 +18,9 @@ from evifuse.models.fusion.clusters import class_clusters
 from evifuse.models.fusion.layers import as_layer, forward
 from evifuse.models.fusion.sensor_batch import SensorBatch
 from evifuse.runtime.arrays import Floats, Ints, Singles
-from evifuse.runtime.jit import inlined, kernel
+from evifuse.runtime.jit import inlined, ordered_kernel
+from evifuse.runtime.lanes import LANES, Lanes, load, repeat, store
+from evifuse.runtime.lazy import cached_property
 from evifuse.runtime.shapes import check_shapes
 
 
@@ -68,29 +70,28 @@ class States:
 
     def __call__(self, batch: SensorBatch) -> Floats:
         """Class probabilities, shape (classes, rows)."""
-        proba = np.zeros(batch.contour.shape[1:])
-        self._fuse(batch, proba, np.empty((0, 0)))
-        return proba
+        return self._fuse(batch, judge=False).astype(float)
 
-    def fit_to_others(self, batch: SensorBatch) -> Floats:
+    def fit_to_others(self, batch: SensorBatch) -> Singles:
         """Each reading's likelihood given the other sensors, over its likelihood alone."""
-        fit = np.empty(batch.health.shape)
-        self._fuse(batch, np.empty((0, 0)), fit)
-        return fit
+        return self._fuse(batch, judge=True)
 
-    def _fuse(self, batch: SensorBatch, proba: Floats, fit: Floats) -> None:
-        if len(batch.health) != len(self.axes) or self.labels.max() >= batch.contour.shape[1]:
+    def _fuse(self, batch: SensorBatch, judge: bool) -> Singles:
+        sensors, classes, rows = batch.contour.shape
+        if sensors != len(self.axes) or self.labels.max() >= classes:
             raise ValueError("the states do not match the sensors")
         parts = zip(self.axes, _by_sensor(batch), strict=True)
         points = np.concatenate([forward([axes], features) for axes, features in parts])
-        trust = (self.reliability * batch.health).astype(np.float32)
-        starts = np.cumsum([0, *map(len, self.axes)])
-        ends = np.searchsorted(self.labels, np.arange(len(proba) + 1))
-        # Empty states fill the last vector, which would else be run one state at a time.
-        padded = len(self.shares) + -len(self.shares) % 64
-        centres, shares = np.zeros((starts[-1], padded), np.float32), np.zeros(padded, np.float32)
-        centres[:, : len(self.shares)], shares[: len(self.shares)] = self.centres, self.shares
-        _fuse(points, trust, starts, centres, shares, ends, self.tails, proba, fit)
+        trust = np.multiply(batch.health, self.reliability, dtype=np.float32)
+        out = np.zeros((sensors if judge else classes, rows), np.float32)
+        _fuse(points, trust, *self._packed, self.labels, float(self.tails), judge, out)
+        return out
+
+    @cached_property
+    def _packed(self) -> tuple[Ints, Singles, Singles]:
+        """Where each sensor's coordinates start, and an even number of centres and shares."""
+        starts, spare = np.cumsum([0, *map(len, self.axes)]), (0, len(self.shares) % 2)
+        return starts, np.pad(self.centres, ((0, 0), spare)), np.pad(self.shares, spare)
 
 
 def _by_sensor(batch: SensorBatch) -> list[Singles]:
@@ -100,53 +101,44 @@ def _by_sensor(batch: SensorBatch) -> list[Singles]:
     return [batch.features[a:b] for a, b in pairwise(starts)]
 
 
-@kernel
+@ordered_kernel
 def _fuse(
     points: Singles,
     trust: Singles,
     starts: Ints,
     centres: Singles,
     shares: Singles,
-    ends: Ints,
+    labels: Ints,
     tails: float,
-    proba: Floats,
-    fit: Floats,
+    judge: bool,
+    out: Singles,
 ) -> None:
-    """The states are in the order of their classes, which `ends` marks."""
-    sensors, states, single = len(trust), len(shares), np.float32
-    ratios, weight = np.empty((sensors, states), single), np.empty(states, single)
-    scales = np.empty(sensors, single)
-    for r in range(points.shape[1]):
-        for s in range(sensors):
-            own = ratios[s]
-            alone = _likelihoods(points, r, starts[s], starts[s + 1], centres, shares, tails, own)
-            scales[s] = single(1) / alone
+    """Fill `out` with each sensor's fit if asked to `judge`, and else with the classes' shares."""
+    sensors, states = len(trust), len(shares)
+    kept = states if judge else 0  # Only a judge looks at a sensor's likelihoods again.
+    likelihoods = np.empty(((sensors - 1) * kept + states, LANES), np.float32)
+    weights, scales = np.empty((states, LANES), np.float32), np.empty((sensors, LANES), np.float32)
+    for r in range(0, points.shape[1], LANES):
         for k in range(states):
-            weight[k] = shares[k]
-        total = single(1)
+            store(weights, k, 0, repeat(shares[k]))
+        total = repeat(1)
         for s in range(sensors):
-            own, renormalise, total = ratios[s], single(1) / total, single(0)
-            slope, least = (
-                trust[s, r] * scales[s] * renormalise,
-                (single(1) - trust[s, r]) * renormalise,
-            )
-            for k in range(states):
-                # The floor keeps weights out of the subnormal range, where arithmetic crawls.
-                weight[k] = weight[k] * (slope * own[k] + least) + single(1e-30)
-                total += weight[k]
-        for label in range(len(proba)):
-            share = single(0)
-            for k in range(np.uint64(ends[label]), np.uint64(ends[label + 1])):
-                share += weight[k]
-            proba[label, r] = share / total
-        for s in range(len(fit)):
-            own, expected, rest = ratios[s], single(0), single(0)
-            slope, least = trust[s, r] * scales[s], single(1) - trust[s, r]
-            for k in range(states):
-                without = weight[k] / (slope * own[k] + least)
-                expected += without * own[k]
-                rest += without
-            fit[s, r] = expected * scales[s] / rest
+            own = likelihoods[s * kept :]
+            scale = 1 / _likelihoods(points, r, starts[s], starts[s + 1], centres, shares, tails, own)
+            store(scales, s, 0, scale)
+            believed = load(trust, s, r)
+            total = _multiply(weights, own, believed * scale / total, (1 - believed) / total)
+        if judge:
+            for s in range(sensors):
+                own = likelihoods[s * kept :]
+                store(out, s, r, _fit(weights, own, load(trust, s, r), load(scales, s, 0)))
+        else:
+            scale, share = 1 / total, repeat(0)
+            for k in range(len(labels)):  # The states are in the order of their classes.
+                share = share + load(weights, k, 0)
+                if k + 1 == len(labels) or labels[k + 1] != labels[k]:
+                    store(out, labels[k], r, share * scale)
+                    share = repeat(0)
 
 
 @inlined
@@ -159,34 +151,45 @@ def _likelihoods(
     shares: Singles,
     tails: float,
     out: Singles,
-) -> float:
+) -> Lanes:
     """Fill `out` with each state's likelihood for one sensor, and return their weighted mean."""
-    single, j, halves = np.float32, start, (stop - start) // 2
-    one, mean, scale = single(1), single(0), single(tails)
-    if stop - start == 1:  # The commonest sensor takes a single pass.
-        a = points[j, r]
-        for k in range(len(out)):
-            base = scale / (scale + (a - centres[j, k]) * (a - centres[j, k]))
-            out[k] = base * base
-            mean += out[k] * shares[k]
-        return mean + single(1e-30)  # type: ignore[return-value]
-    for k in range(len(out)):
-        out[k] = scale
-    while j + 4 <= stop:  # Four coordinates a pass, since memory traffic is the cost.
-        a, b, c, d = points[j, r], points[j + 1, r], points[j + 2, r], points[j + 3, r]
-        for k in range(len(out)):
-            e, f = a - centres[j, k], b - centres[j + 1, k]
-            g, h = c - centres[j + 2, k], d - centres[j + 3, k]
-            out[k] += e * e + f * f + g * g + h * h
-        j += 4
-    for rest in range(j, stop):
-        a = points[rest, r]
-        for k in range(len(out)):
-            out[k] += (a - centres[rest, k]) * (a - centres[rest, k])
-    for k in range(len(out)):
-        base = scale / out[k] + single(1e-5)
-        square = base * base
-        odd, rest_of_power = base if halves & 1 else one, square if halves & 2 else one
-        out[k] = square * odd * (square * square if halves & 4 else rest_of_power)
-        mean += out[k] * shares[k]
-    return mean + single(1e-30)  # type: ignore[return-value]
+    mean, least = repeat(1e-30), 1e-5 * (stop - start > 1)
+    for k in range(np.uint64(0), np.uint64(len(shares)), np.uint64(2)):
+        n = k + np.uint64(1)
+        a = b = repeat(tails)
+        for j in range(np.uint64(start), np.uint64(stop)):
+            x = load(points, j, r)
+            d, e = x - centres[j, k], x - centres[j, n]
+            a, b = a + d * d, b + e * e
+        both = tails / (a * b)  # Division is the cost, so two states share one.
+        a, b = both * b + least, both * a + least
+        p, q = a * a, b * b
+        for _ in range((stop - start) // 2):
+            p, q = p * a, q * b
+        store(out, k, 0, p)
+        store(out, n, 0, q)
+        mean = mean + (p * shares[k] + q * shares[n])
+    return mean
+
+
+@inlined
+def _multiply(weights: Singles, likelihoods: Singles, slope: Lanes, least: Lanes) -> Lanes:
+    """Multiply the weights by one sensor's discounted likelihoods, and return their sum."""
+    total = repeat(0)
+    for k in range(len(weights)):
+        # The floor keeps weights out of the subnormal range, where arithmetic crawls.
+        weight = load(weights, k, 0) * (slope * load(likelihoods, k, 0) + least) + 1e-30
+        store(weights, k, 0, weight)
+        total = total + weight
+    return total
+
+
+@inlined
+def _fit(weights: Singles, likelihoods: Singles, trust: Lanes, scale: Lanes) -> Lanes:
+    """One sensor's mean likelihood under the weights, once its own factor is divided out."""
+    slope, least, expected, rest = trust * scale, 1 - trust, repeat(0), repeat(0)
+    for k in range(len(weights)):
+        own = load(likelihoods, k, 0)
+        without = load(weights, k, 0) / (slope * own + least)
+        expected, rest = expected + without * own, rest + without
+    return expected * scale / rest

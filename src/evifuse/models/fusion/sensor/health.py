@@ -13,6 +13,7 @@ from evifuse.models.fusion.layers import as_layer, forward
 from evifuse.models.fusion.sensor.glitches import marks_its_class
 from evifuse.runtime.arrays import Floats, Ints, Singles
 from evifuse.runtime.jit import kernel, ordered_kernel
+from evifuse.runtime.lanes import LANES, larger, load, repeat, smaller, store
 from evifuse.runtime.shapes import check_shapes
 
 # The health of a sensor that is there but useless. Exactly 0 means absent.
@@ -47,7 +48,7 @@ class Neighbourhoods:
         if len(points) != self.centres.shape[1]:
             raise ValueError(f"expected {self.centres.shape[1]} coordinates, got {len(points)}")
         nearest = np.full(points.shape[1], np.inf if len(self.centres) else 0, np.float32)
-        _nearest(points, self.centres, self.precisions, nearest)
+        _nearest(points, self.centres, self.precisions, nearest[None])
         return nearest
 
 
@@ -181,25 +182,20 @@ def _flat_by_chance(columns: Floats) -> bool:
 
 @ordered_kernel
 def _nearest(points: Singles, centres: Singles, precisions: Singles, out: Singles) -> None:
-    zero, last = np.float32(0), len(centres) - 1
-    p, q = np.empty(len(out), np.float32), np.empty(len(out), np.float32)
-    s, t = np.empty(len(out), np.float32), np.empty(len(out), np.float32)
-    for k in range(0, len(centres), 4):  # Four states share each load of a point.
-        k1, k2, k3 = min(k + 1, last), min(k + 2, last), min(k + 3, last)
-        for r in range(len(out)):
-            p[r] = q[r] = s[r] = t[r] = zero
-        for j in range(len(points)):
-            x, mean, weight = points[j], centres[:, j], precisions[:, j]
-            a, b, c, d = mean[k], mean[k1], mean[k2], mean[k3]
-            e, f, g, h = weight[k], weight[k1], weight[k2], weight[k3]
-            for r in range(len(out)):
-                here = x[r] == x[r]
-                u, v = (x[r] - a if here else zero), (x[r] - b if here else zero)
-                w, z = (x[r] - c if here else zero), (x[r] - d if here else zero)
-                p[r], q[r] = p[r] + e * u * u, q[r] + f * v * v
-                s[r], t[r] = s[r] + g * w * w, t[r] + h * z * z
-        for r in range(len(out)):
-            out[r] = min(out[r], min(min(p[r], q[r]), min(s[r], t[r])))
+    last = len(centres) - 1
+    for r in range(0, points.shape[1], LANES):
+        nearest = load(out, 0, r)
+        for k in range(0, len(centres), 3):  # Three states share each load of a point.
+            m, n = min(k + 1, last), min(k + 2, last)
+            a = b = c = repeat(0)
+            for j in range(len(points)):
+                x = load(points, j, r)
+                u, v, w = x - centres[k, j], x - centres[m, j], x - centres[n, j]
+                a = a + precisions[k, j] * larger(u * u, 0)  # A gap adds nothing.
+                b = b + precisions[m, j] * larger(v * v, 0)
+                c = c + precisions[n, j] * larger(w * w, 0)
+            nearest = smaller(smaller(a, b), smaller(c, nearest))
+        store(out, 0, r, nearest)
 
 
 @ordered_kernel
