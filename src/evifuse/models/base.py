@@ -1,7 +1,7 @@
 """The four stages that every fusion model shares."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,7 +18,8 @@ from evifuse.models.missing_values import MissingValues, without_sentinels
 from evifuse.models.sensors import SensorColumns, column_names, resolve_sensors
 from evifuse.runtime.arrays import Floats, Ints
 from evifuse.runtime.jit import kernel
-from evifuse.runtime.threads import run_blocks, single_threaded_blas
+from evifuse.runtime.memory import keep_freed_memory
+from evifuse.runtime.threads import even_block, run_blocks, single_threaded_blas
 
 Result = TypeVar("Result")
 Fusion = Callable[[Floats], tuple[Mass, Floats | None]]
@@ -154,10 +155,10 @@ class SensorClassifier(Classifier):
         masses, health = zip(*reports, strict=True)
         return Reports(Mass.stack(masses, axis=1), np.array(health).T)
 
-    def _by_sensor(self, X: Floats) -> list[Floats]:
-        """Each sensor's readings, with the rows innermost in memory."""
+    def _by_sensor(self, X: Floats) -> Iterator[Floats]:
+        """Each sensor's readings, with the rows innermost, made when asked for and so cached."""
         every = np.arange(X.shape[1])  # Indexing it checks the bounds, which the kernel does not.
-        return [_gather(X, every[columns]).T for columns in self.sensors_.values()]
+        return (_gather(X, every[columns]).T for columns in self.sensors_.values())
 
     def _readings(self, X: Any, *, reset: bool = False) -> Floats:
         if reset:
@@ -198,12 +199,18 @@ class SensorClassifier(Classifier):
 
     def _over_rows(self, X: Floats, work: Callable[[Floats], Result]) -> list[Result]:
         """Run `work` on blocks of rows, which bounds memory and uses every core."""
-        numbers_per_row = X.shape[1] + len(self.sensors_) * (len(self.classes_) + 1)
-        block = min(max(2_000_000 // numbers_per_row, 256), self._most_block_rows)
         if len(X) <= 16:  # Too few for BLAS to start threads, and limiting it has a cost.
             return [work(X)]
+        keep_freed_memory()
+        # Lines a power of two apart would share the cache's sets, so a block is an odd 16 rows.
+        block = (-(-even_block(len(X), self._block_rows) // 16) | 1) * 16
         with single_threaded_blas():
             return run_blocks(lambda rows: work(X[rows]), len(X), block)
+
+    @property
+    def _block_rows(self) -> int:
+        numbers_per_row = self.n_features_in_ + len(self.sensors_) * (len(self.classes_) + 1)
+        return int(min(max(2_000_000 // numbers_per_row, 256), self._most_block_rows))
 
 
 @kernel

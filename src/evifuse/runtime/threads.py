@@ -104,6 +104,16 @@ def run_blocks(work: Callable[[slice], Result], rows: int, block: int) -> list[R
     return run_each(work, [slice(at, min(at + block, rows)) for at in range(0, rows, block)])
 
 
+def even_block(rows: int, most: int) -> int:
+    """A block of at most `most` rows with which the threads finish together.
+
+    It stays above a quarter of that, since each block also has a fixed cost.
+    """
+    threads = thread_count()
+    count = max(min(-(-rows // (most * threads)) * threads, 4 * rows // most), 1)
+    return -(-rows // count)
+
+
 def ahead(items: Iterable[Item]) -> Iterator[Item]:
     """Yield the items, making the next on another thread while the caller uses this one.
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -237,11 +236,14 @@ class DSETClassifier(SensorClassifier, Incremental):
                 [_decision_inputs(self._combine(replace(reports, health=health))), health]
             )
 
-        blocks = [
-            block
+        # The draws are by block, so the blocks must not depend on the number of threads.
+        jobs = [
+            (evidence, seed, X[start : start + self._block_rows])
             for evidence, X in trials
-            for block in self._over_rows(X, partial(inputs, evidence, int(rng.integers(2**31))))
+            for seed in [int(rng.integers(2**31))]
+            for start in range(0, len(X), self._block_rows)
         ]
+        blocks = run_each(lambda job: inputs(*job), jobs)
         fold = np.repeat(np.arange(len(trials)), [len(X) for _, X in trials])
         return _fit_decision(self._new_decision(rng, gaps), np.concatenate(blocks), y, fold)
 

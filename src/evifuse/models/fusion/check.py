@@ -17,7 +17,7 @@ from evifuse.runtime.shapes import check_shapes
 def log_fits(batch: SensorBatch, vote: Vote, states: States | None) -> Floats:
     """By each judge, the log of how much likelier each report is given the others than alone."""
     fits = [judge.fit_to_others(batch) for judge in (vote, states) if judge]
-    return np.log(np.array(fits) + 1e-4)
+    return np.log(np.array(fits, np.float32) + 1e-4).astype(float)
 
 
 @dataclass(frozen=True)
@@ -50,5 +50,5 @@ class Check:
         and at most 1.
         """
         odds = (self.weights @ fits.reshape(len(fits), -1)).reshape(fits.shape[1:])
-        ratio = np.exp(np.minimum(odds, 0))
+        ratio = np.exp(np.minimum(odds, 0), dtype=np.float32).astype(float)
         return odds, ratio / (self.expected_liars + (1 - self.expected_liars) * ratio)

@@ -23,7 +23,6 @@ from evifuse.models.fusion.sensor.evidence import (
     LearnedEvidence,
     Observation,
     learn_sensor,
-    reports_of,
 )
 from evifuse.models.fusion.sensor.glitches import find_glitches
 from evifuse.models.fusion.sensor.kinds import ClassColumns, evidence_kind
@@ -71,7 +70,7 @@ class FusionClassifier(SensorClassifier, Abstaining):
     evidence_: list[LearnedEvidence]
     # Fewer principal components for some sensors, which a timeline model sets before it fits.
     ranks: Mapping[str, int] = MappingProxyType({})
-    _most_block_rows = 4032  # Rows a power of two apart would share the cache's sets.
+    _most_block_rows = 6000
 
     def __init__(
         self,
@@ -229,11 +228,7 @@ class FusionClassifier(SensorClassifier, Abstaining):
         return part, simulate_faults(part, readings, healthy, self.frame_, rng)
 
     def _report(self, X: Floats, evidence: Any = None) -> Reports:
-        seen = [
-            part.observe(readings, self.frame_)
-            for part, readings in zip(self.evidence_, self._by_sensor(X), strict=True)
-        ]
-        return reports_of(seen, len(self.fuser_.owner) > 0)
+        return Reports.of([self.observe(s, own) for s, own in enumerate(self._by_sensor(X))])
 
     def _combine(self, reports: Reports) -> Mass:
         return self.fuse(reports).mass

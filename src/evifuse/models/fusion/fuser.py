@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evifuse.belief import Mass
-from evifuse.models.assessment import Assessment, Reports
+from evifuse.models.assessment import Assessment, Reports, SensorReport
 from evifuse.models.folds import Folds
 from evifuse.models.fusion import tuning
 from evifuse.models.fusion.duplicates import Duplicates
 from evifuse.models.fusion.events import Events
 from evifuse.models.fusion.samples import UNTOUCHED, FaultSamples
-from evifuse.models.fusion.sensor.evidence import Observation, reports_of
+from evifuse.models.fusion.sensor.evidence import Observation
 from evifuse.models.fusion.sensor_batch import SensorBatch
 from evifuse.models.fusion.stack import Stack
 from evifuse.models.fusion.thresholds import Thresholds
@@ -66,10 +66,10 @@ class Fuser:
         owner = np.repeat(np.arange(len(copies)), [len(own) * joint for own in features])
         least = float(min(tuning.LEAST_PLAUSIBILITY, (np.bincount(y).min() / len(y)) ** 2 / 2))
         joined = [
-            Observation(Mass.concatenate(masses), np.hstack(health), np.hstack(values))
+            SensorReport(Mass.concatenate(masses), np.hstack(health), np.hstack(values))
             for masses, health, values in (zip(*own, strict=True) for own in copies)
         ]
-        every = SensorBatch.of(reports_of(joined, joint), owner, least)
+        every = SensorBatch.of(Reports.of(joined), owner, least)
         real = every.take(np.arange(len(y)))
         duplicates = Duplicates.find(readings, features, real.health, y)
         events = Events.fit(prior, _information(real, y))

@@ -21,7 +21,7 @@ from evifuse.models.fusion.samples import FaultSamples
 from evifuse.models.fusion.sensor_batch import SensorBatch
 from evifuse.models.fusion.states import States
 from evifuse.models.fusion.vote import Vote
-from evifuse.runtime.arrays import Floats, Ints
+from evifuse.runtime.arrays import Floats, Ints, Singles
 from evifuse.runtime.shapes import check_shapes
 from evifuse.runtime.threads import run_each
 
@@ -94,7 +94,7 @@ class Stack:
             vote, states[-1], check, members[-1], Gate.fit(signs, condition), [], prior, shares
         )
 
-        def logs_in(fold: int) -> Floats:
+        def logs_in(fold: int) -> Singles:
             own = replace(stack, states=states[fold], members=members[fold])
             held = faulty.take(tried[samples.fold[tried] == fold])
             return own._logs(held, held)
@@ -136,18 +136,18 @@ class Stack:
             **self.members,
         }
 
-    def _logs(self, checked: SensorBatch, own: SensorBatch) -> Floats:
+    def _logs(self, checked: SensorBatch, own: SensorBatch) -> Singles:
         """What each member makes of each class, beyond its prior."""
         members = self._pooled_members.items()
-        logs: Floats = np.array(
-            [m(own if name in self.unchecked else checked) for name, m in members]
+        logs: Singles = np.array(
+            [m(own if name in self.unchecked else checked) for name, m in members], np.float32
         )
-        logs *= 1 / self.prior[:, None]
+        logs *= np.reciprocal(self.prior[:, None], dtype=np.float32)
         logs += self.doubt * len(self.prior)
         np.log(logs, out=logs)
         return logs
 
-    def _pooled(self, logs: Floats, signs: Floats, batch: SensorBatch) -> Floats:
+    def _pooled(self, logs: Singles, signs: Floats, batch: SensorBatch) -> Floats:
         proba = np.zeros(logs.shape[1:])
         for chance, pool in zip(self.gate(signs), self.pools, strict=True):
             proba += chance * softmax(pool.scores(logs).T).T

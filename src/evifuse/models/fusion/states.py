@@ -124,7 +124,9 @@ def _fuse(
         total = repeat(1)
         for s in range(sensors):
             own = likelihoods[s * kept :]
-            scale = 1 / _likelihoods(points, r, starts[s], starts[s + 1], centres, shares, tails, own)
+            scale = 1 / _likelihoods(
+                points, r, starts[s], starts[s + 1], centres, shares, tails, own
+            )
             store(scales, s, 0, scale)
             believed = load(trust, s, r)
             total = _multiply(weights, own, believed * scale / total, (1 - believed) / total)

@@ -5,7 +5,7 @@ takes a Newton step for every class. The trees are complete and stored as heaps.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,8 @@ from evifuse.models.fusion import tuning
 from evifuse.models.fusion.sensor_batch import SensorBatch
 from evifuse.runtime.arrays import Bools, Floats, Ints, Singles
 from evifuse.runtime.jit import inlined, kernel, ordered_kernel
+from evifuse.runtime.lanes import LANES, load, store
+from evifuse.runtime.lazy import cached_property
 from evifuse.runtime.shapes import check_shapes
 
 Bins = NDArray[np.uint8]
@@ -23,6 +25,7 @@ _DEPTH, _SKETCH = 6, 3
 _LEAVES = 2**_DEPTH
 # A split's feature is chosen on bins 2^_COARSE times as wide, and only its cut on them all.
 _BINS, _COARSE = 256, 3
+_TILE = 1088  # So many rows go down the trees together.
 
 
 @dataclass(frozen=True)
@@ -53,12 +56,12 @@ class Trees:
         shape, classes = (tuning.TREES, _LEAVES), len(prior)
         splits = np.zeros(shape, np.int64), np.zeros(shape, np.uint8), np.zeros(shape, bool)
         trees = cls(*splits, np.zeros((shape[0], classes, _LEAVES), np.float32))
-        bins, start = trees._binned(batch), np.log(prior).astype(np.float32)[:, None]
-        scores = np.tile(start, len(y))
+        bins, start = trees._binned(batch), np.log(prior).astype(np.float32)
+        scores = np.tile(start, (len(y), 1))
         width, share = min(tuning.TREE_FEATURES, (len(bins) * 3 + 3) // 4), len(y) // 4
         for t in range(shape[0]):
             part, one = slice(t % 4 * share, (t % 4 + 1) * share), slice(t, t + 1)
-            gradient = softmax(scores[:, part].T)
+            gradient = softmax(scores[part])
             curvature = gradient * (1 - gradient)
             gradient[np.arange(share), y[part]] -= 1
             axes = np.linalg.qr(rng.normal(size=(classes, min(classes, _SKETCH))))[0]
@@ -68,22 +71,31 @@ class Trees:
             leaf = _grow(bins[features, part], sketch, *(own[t] for own in splits))
             trees.feature[t] = features[trees.feature[t]]
             _newton_steps(leaf, gradient.T, curvature.T, tuning.TREE_RATE, trees.leaves[t])
-            _add(bins, *(own[one] for own in splits), trees.leaves[one], scores)  # type: ignore[call-arg]
-        trees.leaves[0] += start
+            _add(bins, *(own[one] for own in splits), _by_leaf(trees.leaves[one]), scores)  # type: ignore[call-arg]
+        trees.leaves[0] += start[:, None]
         return trees
 
     def __call__(self, batch: SensorBatch) -> Floats:
         """Class probabilities, shape (classes, rows)."""
         if self.feature.max() >= len(batch.features):
             raise ValueError("the trees split on a feature that does not exist")
-        scores = np.zeros((self.leaves.shape[1], batch.health.shape[1]), np.float32)
-        _add(self._binned(batch), self.feature, self.cut, self.gaps_right, self.leaves, scores)
-        return softmax(scores.T).T
+        scores = np.zeros((batch.health.shape[1], self.leaves.shape[1]), np.float32)
+        _add(self._binned(batch), self.feature, self.cut, self.gaps_right, self._leaves, scores)
+        return softmax(scores).T
+
+    @cached_property
+    def _leaves(self) -> Singles:
+        return _by_leaf(self.leaves)
 
     def _binned(self, batch: SensorBatch) -> Bins:
         bins = np.empty(batch.features.shape, np.uint8)
         _bin(batch.features, batch.health > self.trusted, batch.owner, float(self.reach), bins)
         return bins
+
+
+def _by_leaf(leaves: Singles) -> Singles:
+    """Each tree's leaves in one line, with a leaf's classes side by side."""
+    return np.pad(leaves.transpose(0, 2, 1).reshape(len(leaves), -1), ((0, 0), (0, LANES)))
 
 
 @ordered_kernel
@@ -100,21 +112,57 @@ def _bin(features: Singles, trusted: Bools, owner: Ints, reach: float, bins: Bin
 def _add(
     bins: Bins, feature: Ints, cut: Bins, gaps_right: Bools, leaves: Singles, scores: Singles
 ) -> None:
-    # Visiting every node with all rows, a byte each, beats following each row down its own path.
-    byte, node = np.uint8, np.empty(bins.shape[1], np.uint8)
-    for t in range(len(feature)):
-        node.fill(1)
-        for n in range(1, _LEAVES):
-            values, here, left = bins[feature[t, n]], byte(n), byte(2 * n)
-            shift = byte(gaps_right[t, n])  # Subtracting it wraps a gap round to the top.
-            most = byte(cut[t, n] - shift)
+    """Add each row's leaves, shape (trees, leaves x classes), to `scores` (rows, classes)."""
+    rows, classes = scores.shape
+    reached = np.empty((len(feature), _TILE), np.uint8)
+    for start in range(0, rows, _TILE):
+        count = min(_TILE, rows - start)
+        for t in range(len(feature)):
+            _descend(bins, start, feature[t], cut[t], gaps_right[t], reached[t, :count])
+        for k in range(0, classes, LANES):  # The lanes hold classes, and any spare ones go unused.
+            for r in range(count):
+                total = load(scores, start + r, k)
+                for t in range(len(feature)):
+                    total = total + load(leaves, t, (reached[t, r] - _LEAVES) * classes + k)
+                store(scores, start + r, k, total)
+
+
+@inlined
+def _descend(
+    bins: Bins, start: int, feature: Ints, cut: Bins, gaps_right: Bools, node: Bins
+) -> None:
+    """Visit every node with all rows, a byte each, which beats following each row's own path.
+
+    A pass takes a node and both its children, and so goes down two levels.
+    """
+    byte = np.uint8
+    node.fill(1)
+    for depth in range(0, _DEPTH, 2):
+        for n in range(1 << depth, 2 << depth):
+            left, right, here, first = 2 * n, 2 * n + 1, byte(n), byte(4 * n)
+            x, y, z = feature[n], feature[left], feature[right]
+            a, b, c = (
+                _split(cut, gaps_right, n),
+                _split(cut, gaps_right, left),
+                _split(cut, gaps_right, right),
+            )
             for r in range(len(node)):
-                child = byte(left + byte(byte(values[r] - shift) > most))
-                node[r] = child if node[r] == here else node[r]
-        for k in range(len(scores)):
-            own, total = leaves[t, k], scores[k]
-            for r in range(len(node)):
-                total[r] += own[node[r] & byte(_LEAVES - 1)]
+                at = np.uint64(start + r)
+                low, high = _goes_right(bins[y, at], b), byte(2 + _goes_right(bins[z, at], c))
+                step = high if _goes_right(bins[x, at], a) else low
+                node[r] = byte(first + step) if node[r] == here else node[r]
+
+
+@inlined
+def _split(cut: Bins, gaps_right: Bools, n: int) -> tuple[Any, Any]:
+    """A shift that wraps a gap round to the top if it goes right, and the cut after that shift."""
+    shift = np.uint8(gaps_right[n])
+    return np.uint8(shift + 128), np.int8(cut[n] - shift - 128)
+
+
+@inlined
+def _goes_right(value: Any, split: tuple[Any, Any]) -> Any:
+    return np.uint8(np.int8(value - split[0]) > split[1])
 
 
 @kernel

@@ -1,6 +1,5 @@
 """One sensor's part of the default model: a reader, and a calibration of its held-out scores."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,7 +7,6 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from evifuse.belief import Frame, Mass
-from evifuse.models.assessment import Reports
 from evifuse.models.folds import Folds
 from evifuse.models.fusion.sensor.calibration import Calibration
 from evifuse.models.fusion.sensor.kinds import ClassColumns
@@ -56,13 +54,6 @@ class LearnedEvidence:
 
     def report(self, readings: Floats, frame: Frame) -> tuple[Mass, Floats]:
         return self.observe(readings, frame)[:2]
-
-
-def reports_of(seen: Sequence[Observation], joint: bool) -> Reports:
-    """What all the sensors observed. Only a joint model takes their features."""
-    masses, health, features = zip(*seen, strict=True)
-    stacked = np.concatenate(features).T if joint else None
-    return Reports(Mass.stack(masses, axis=1), np.array(health).T, stacked)
 
 
 def learn_sensor(
