@@ -6,7 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from evifuse.runtime.threads import ahead, run_blocks, run_each, single_threaded_blas, thread_count
+from evifuse.runtime.threads import (
+    ahead,
+    even_block,
+    run_blocks,
+    run_each,
+    single_threaded_blas,
+    thread_count,
+)
 
 
 def test_blocks_cover_the_rows_in_order_even_when_nested():
@@ -146,3 +153,20 @@ for _ in range(2000):
 print(pool.own(str, "free"))
 """
     assert subprocess.check_output([sys.executable, "-c", script], timeout=60).strip() == b"free"
+
+
+@pytest.mark.parametrize(
+    ("threads", "rows", "expected"),
+    [
+        (2, 10_000, 5_000),
+        (2, 13_000, 3_250),
+        (1, 13_000, 4_334),
+        (2, 2_000, 2_000),
+        (64, 9_000, 1_500),
+    ],
+)
+def test_blocks_are_equal_and_keep_every_thread_busy_unless_too_small(
+    threads, rows, expected, monkeypatch
+):
+    monkeypatch.setenv("EVIFUSE_THREADS", str(threads))
+    assert even_block(rows, 6_000) == expected

@@ -20,17 +20,18 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from evifuse.runtime.arrays import Singles
 
 LANES = 16
-Lanes = Singles
+Lanes = Any
+Index = int | np.integer[Any]
 _VECTOR, _INT = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32)
 
 
-def load(matrix: Singles, line: int, start: int) -> Lanes:
+def load(matrix: Singles, line: Index, start: int) -> Lanes:
     """The values of one line from `start` on, and zeros past its end."""
     values = matrix[line, start : start + LANES]
     return np.pad(values, (0, LANES - len(values)))
 
 
-def store(matrix: Singles, line: int, start: int, lanes: Lanes) -> None:
+def store(matrix: Singles, line: Index, start: int, lanes: Lanes) -> None:
     """Write to one line from `start` on, and no further than its end."""
     matrix[line, start : start + LANES] = lanes[: matrix.shape[1] - start]
 
@@ -77,11 +78,11 @@ def _as_lanes(context: Any, builder: Any, signature: Any, values: Any) -> list[A
 def _define_pairwise(function: Callable[..., Any], emit: Callable[..., Any]) -> None:
     type_callable(function)(lambda _: lambda a, b: _LANES if _LANES in (a, b) else None)
 
-    @lower_builtin(function, _LanesType, _LanesType)
-    @lower_builtin(function, _LanesType, types.Number)
-    @lower_builtin(function, types.Number, _LanesType)
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return emit(builder, *_as_lanes(context, builder, signature, values))
+
+    for kinds in (_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType):
+        lower_builtin(function, *kinds)(lower)
 
 
 def _choose(comparison: str, builder: Any, a: Any, b: Any) -> Any:

@@ -153,7 +153,7 @@ def test_states_multiply_discounted_likelihoods(rng, widths, coordinates, count,
 
     by_class = (labels == np.arange(3)[:, None]) @ posterior(shares, factors)
     assert_allclose(states(batch), by_class, atol=1e-3)
-    assert_allclose(states.fit_to_others(batch), fits_to_others(shares, factors, ratios), rtol=5e-3)
+    assert_allclose(states.judge(batch).fit, fits_to_others(shares, factors, ratios), rtol=5e-3)
 
 
 @pytest.mark.parametrize("least_mean", [0.0, 1.0], ids=["by shares", "Shafer"])
@@ -168,7 +168,7 @@ def test_the_vote_multiplies_discounted_plausibilities(rng, sensors, classes, ro
     factors **= weights[:, None, None]
     assert_allclose(vote(batch), posterior(prior, factors), atol=1e-4)
     expected = fits_to_others(prior, factors, batch.contour / mean)
-    assert_allclose(vote.fit_to_others(batch), expected, rtol=1e-3)
+    assert_allclose(vote.judge(batch).fit, expected, rtol=1e-3)
 
 
 def test_the_last_sensor_of_a_vote_counts_in_full(rng):

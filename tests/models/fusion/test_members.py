@@ -118,7 +118,7 @@ def test_a_judge_finds_that_a_liar_fits_the_others_badly(rng, name, joint):
     model, (X, y) = fitted(independent, joint), independent(rng, 1000)
     X = X[MEANS[y, 0] != 0]
     honest, lying = (
-        np.log(member_of(model, name).fit_to_others(batch_of(model, own))[0]).mean()
+        np.log(member_of(model, name).judge(batch_of(model, own)).fit[0]).mean()
         for own in (X, X * [-1, 1, 1, 1, 1, 1])
     )
     assert honest > 0 > lying + 0.3

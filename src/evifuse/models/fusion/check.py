@@ -1,23 +1,27 @@
 """Each sensor is checked against the rest."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from evifuse.models.fusion import tuning
 from evifuse.models.fusion.pooling import Pool
-from evifuse.models.fusion.sensor_batch import SensorBatch
-from evifuse.models.fusion.states import States
-from evifuse.models.fusion.vote import Vote
-from evifuse.runtime.arrays import Bools, Floats, Ints
+from evifuse.runtime.arrays import Bools, Floats, Ints, Singles
 from evifuse.runtime.shapes import check_shapes
 
 
-def log_fits(batch: SensorBatch, vote: Vote, states: States | None) -> Floats:
-    """By each judge, the log of how much likelier each report is given the others than alone."""
-    fits = [judge.fit_to_others(batch) for judge in (vote, states) if judge]
-    return np.log(np.array(fits, np.float32) + 1e-4).astype(float)
+class Judgement(NamedTuple):
+    """What a member that can also check the sensors makes of a batch."""
+
+    proba: Floats  # (classes, rows)
+    fit: Singles  # (sensors, rows): how much likelier each report is given the others than alone.
+
+
+def log_fits(judgements: Iterable[Judgement]) -> Floats:
+    """Shape (judges, sensors, rows)."""
+    return np.log(np.array([own.fit for own in judgements]) + 1e-4).astype(float)
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,8 @@ class Stack:
         )
 
         def fits_in(fold: int) -> Floats:
-            return log_fits(faulty.take(np.flatnonzero(samples.fold == fold)), vote, states[fold])
+            held = faulty.take(np.flatnonzero(samples.fold == fold))
+            return log_fits([vote.judge(held), states[fold].judge(held)])
 
         fits = np.concatenate(run_each(fits_in, range(len(folds))), axis=2)
         check = Check.fit(fits, faulty.health, samples.swapped, len(y))
@@ -97,7 +98,7 @@ class Stack:
         def logs_in(fold: int) -> Singles:
             own = replace(stack, states=states[fold], members=members[fold])
             held = faulty.take(tried[samples.fold[tried] == fold])
-            return own._logs(held, held)
+            return own._logs([member(held) for member in own._pooled_members.values()])
 
         logs = np.concatenate(run_each(logs_in, range(len(folds))), axis=2)
         pools = run_each(
@@ -115,11 +116,19 @@ class Stack:
 
     def __call__(self, batch: SensorBatch) -> tuple[Floats, Floats]:
         """Class probabilities (classes, rows), and each sensor's agreement with the rest."""
-        odds, agreement = self.check(log_fits(batch, self.vote, self.states))
+        judged = {name: judge.judge(batch) for name, judge in self._judges.items()}
+        odds, agreement = self.check(log_fits(judged.values()))
         checked = batch.with_health(batch.health * agreement)
-        return self._pooled(
-            self._logs(checked, batch), signs_of(batch.health, odds), checked
-        ), agreement
+        # A judge has answered already, but for the rows in which the check lowered some health.
+        if len(rows := np.flatnonzero((checked.health < batch.health).any(0))):
+            doubted = checked.take(rows)
+            for name in judged.keys() - self.unchecked:
+                judged[name].proba[:, rows] = self._judges[name](doubted)
+        answers = [own.proba for own in judged.values()] + [
+            member(batch if name in self.unchecked else checked)
+            for name, member in self.members.items()
+        ]
+        return self._pooled(self._logs(answers), signs_of(batch.health, odds), checked), agreement
 
     @property
     def weights(self) -> dict[str, float]:
@@ -129,19 +138,16 @@ class Stack:
         return {name: weight for name, weight in zip(names, means, strict=True) if weight > 0}
 
     @property
-    def _pooled_members(self) -> dict[str, Vote | States | Member]:
-        return {
-            "vote": self.vote,
-            **({"states": self.states} if self.states else {}),
-            **self.members,
-        }
+    def _judges(self) -> dict[str, Vote | States]:
+        return {"vote": self.vote, **({"states": self.states} if self.states else {})}
 
-    def _logs(self, checked: SensorBatch, own: SensorBatch) -> Singles:
-        """What each member makes of each class, beyond its prior."""
-        members = self._pooled_members.items()
-        logs: Singles = np.array(
-            [m(own if name in self.unchecked else checked) for name, m in members], np.float32
-        )
+    @property
+    def _pooled_members(self) -> dict[str, Vote | States | Member]:
+        return {**self._judges, **self.members}
+
+    def _logs(self, answers: list[Floats]) -> Singles:
+        """What each member's probabilities make of each class, beyond its prior."""
+        logs: Singles = np.array(answers, np.float32)
         logs *= np.reciprocal(self.prior[:, None], dtype=np.float32)
         logs += self.doubt * len(self.prior)
         np.log(logs, out=logs)

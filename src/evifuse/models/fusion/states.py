@@ -14,6 +14,7 @@ import numpy as np
 
 from evifuse.evidence.statistics import whitener
 from evifuse.models.fusion import tuning
+from evifuse.models.fusion.check import Judgement
 from evifuse.models.fusion.clusters import class_clusters
 from evifuse.models.fusion.layers import as_layer, forward
 from evifuse.models.fusion.sensor_batch import SensorBatch
@@ -70,22 +71,23 @@ class States:
 
     def __call__(self, batch: SensorBatch) -> Floats:
         """Class probabilities, shape (classes, rows)."""
-        return self._fuse(batch, judge=False).astype(float)
+        return self._fuse(batch, np.empty((0, 0), np.float32))
 
-    def fit_to_others(self, batch: SensorBatch) -> Singles:
-        """Each reading's likelihood given the other sensors, over its likelihood alone."""
-        return self._fuse(batch, judge=True)
+    def judge(self, batch: SensorBatch) -> Judgement:
+        """The class probabilities, and how well each reading fits the other sensors."""
+        fit = np.empty(batch.health.shape, np.float32)
+        return Judgement(self._fuse(batch, fit), fit)
 
-    def _fuse(self, batch: SensorBatch, judge: bool) -> Singles:
+    def _fuse(self, batch: SensorBatch, fit: Singles) -> Floats:
         sensors, classes, rows = batch.contour.shape
         if sensors != len(self.axes) or self.labels.max() >= classes:
             raise ValueError("the states do not match the sensors")
         parts = zip(self.axes, _by_sensor(batch), strict=True)
         points = np.concatenate([forward([axes], features) for axes, features in parts])
         trust = np.multiply(batch.health, self.reliability, dtype=np.float32)
-        out = np.zeros((sensors if judge else classes, rows), np.float32)
-        _fuse(points, trust, *self._packed, self.labels, float(self.tails), judge, out)
-        return out
+        proba = np.zeros((classes, rows), np.float32)
+        _fuse(points, trust, self._packed, self.labels, float(self.tails), proba, fit)
+        return proba.astype(float)
 
     @cached_property
     def _packed(self) -> tuple[Ints, Singles, Singles]:
@@ -105,17 +107,16 @@ def _by_sensor(batch: SensorBatch) -> list[Singles]:
 def _fuse(
     points: Singles,
     trust: Singles,
-    starts: Ints,
-    centres: Singles,
-    shares: Singles,
+    packed: tuple[Ints, Singles, Singles],
     labels: Ints,
     tails: float,
-    judge: bool,
-    out: Singles,
+    proba: Singles,
+    fit: Singles,
 ) -> None:
-    """Fill `out` with each sensor's fit if asked to `judge`, and else with the classes' shares."""
+    """`fit` may be empty. The states are in the order of their classes."""
+    starts, centres, shares = packed
     sensors, states = len(trust), len(shares)
-    kept = states if judge else 0  # Only a judge looks at a sensor's likelihoods again.
+    kept = states if len(fit) else 0  # Only a judge looks at a sensor's likelihoods again.
     likelihoods = np.empty(((sensors - 1) * kept + states, LANES), np.float32)
     weights, scales = np.empty((states, LANES), np.float32), np.empty((sensors, LANES), np.float32)
     for r in range(0, points.shape[1], LANES):
@@ -123,24 +124,20 @@ def _fuse(
             store(weights, k, 0, repeat(shares[k]))
         total = repeat(1)
         for s in range(sensors):
-            own = likelihoods[s * kept :]
-            scale = 1 / _likelihoods(
-                points, r, starts[s], starts[s + 1], centres, shares, tails, own
-            )
+            own, start, stop = likelihoods[s * kept :], starts[s], starts[s + 1]
+            scale = 1 / _likelihoods(points, r, start, stop, centres, shares, tails, own)
             store(scales, s, 0, scale)
             believed = load(trust, s, r)
             total = _multiply(weights, own, believed * scale / total, (1 - believed) / total)
-        if judge:
-            for s in range(sensors):
-                own = likelihoods[s * kept :]
-                store(out, s, r, _fit(weights, own, load(trust, s, r), load(scales, s, 0)))
-        else:
-            scale, share = 1 / total, repeat(0)
-            for k in range(len(labels)):  # The states are in the order of their classes.
-                share = share + load(weights, k, 0)
-                if k + 1 == len(labels) or labels[k + 1] != labels[k]:
-                    store(out, labels[k], r, share * scale)
-                    share = repeat(0)
+        share = repeat(0)
+        for k in range(len(labels)):
+            share = share + load(weights, k, 0)
+            if k + 1 == len(labels) or labels[k + 1] != labels[k]:
+                store(proba, labels[k], r, share / total)
+                share = repeat(0)
+        for s in range(len(fit)):
+            own = likelihoods[s * kept :]
+            store(fit, s, r, _fit(weights, own, load(trust, s, r), load(scales, s, 0)))
 
 
 @inlined

@@ -123,7 +123,7 @@ def _add(
             for r in range(count):
                 total = load(scores, start + r, k)
                 for t in range(len(feature)):
-                    total = total + load(leaves, t, (reached[t, r] - _LEAVES) * classes + k)
+                    total = total + load(leaves, t, (int(reached[t, r]) - _LEAVES) * classes + k)
                 store(scores, start + r, k, total)
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from evifuse.evidence.softmax import softmax
 from evifuse.models.fusion import tuning
+from evifuse.models.fusion.check import Judgement
 from evifuse.models.fusion.pooling import Pool
 from evifuse.models.fusion.sensor_batch import SensorBatch
 from evifuse.runtime.arrays import Floats, Ints, Singles
@@ -47,24 +48,26 @@ class Vote:
 
     def __call__(self, batch: SensorBatch) -> Floats:
         """Class probabilities, shape (classes, rows)."""
-        bias = self.pool.bias[:, None]
-        scores = self.pool.scores(self._logs(batch)) - bias
-        # Exponents under 1 allow for sensors that repeat each other, which a lone one does not.
-        counted = self.pool.weights @ batch.health
-        scores *= np.maximum(self.least_count * batch.health.max(0) / (counted + 1e-2), 1)
-        return softmax((scores + bias).T).T
+        return self._probabilities(self.pool.scores(self._logs(batch)), batch.health)
 
-    def fit_to_others(self, batch: SensorBatch) -> Floats:
-        """How much likelier each report is given the other sensors than alone."""
-        logs, fit = self._logs(batch), np.empty(batch.health.shape)
+    def judge(self, batch: SensorBatch) -> Judgement:
+        """The class probabilities, and how well each report fits the other sensors."""
+        logs, fit = self._logs(batch), np.empty(batch.health.shape, np.float32)
         scores = self.pool.scores(logs)
+        proba = self._probabilities(scores, batch.health)
         scores -= scores.max(0)
         logs *= -self.pool.weights.astype(np.float32)[:, None, None]
         logs += np.maximum(scores, -60).astype(np.float32)
         _fit_to_others(
             batch.contour, np.exp(np.minimum(logs, 60, out=logs), out=logs), self.shares, fit
         )
-        return fit
+        return Judgement(proba, fit)
+
+    def _probabilities(self, scores: Floats, health: Floats) -> Floats:
+        # Exponents under 1 allow for sensors that repeat each other, which a lone one does not.
+        counted, bias = self.pool.weights @ health, self.pool.bias[:, None]
+        gain = np.maximum(self.least_count * health.max(0) / (counted + 1e-2), 1)
+        return softmax(((scores - bias) * gain + bias).T).T
 
     def _logs(self, batch: SensorBatch) -> Singles:
         if batch.contour.shape[:2] != (len(self.pool.weights), len(self.shares)):
@@ -93,7 +96,7 @@ def _discount(contour: Singles, trust: Singles, shares: Floats, least: float, ou
 
 
 @ordered_kernel
-def _fit_to_others(contour: Singles, others: Singles, shares: Floats, out: Floats) -> None:
+def _fit_to_others(contour: Singles, others: Singles, shares: Floats, out: Singles) -> None:
     """`others` are the class probabilities without each sensor, up to a factor."""
     sensors, classes, rows = contour.shape
     work = np.empty((3, rows), np.float32)
