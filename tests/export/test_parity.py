@@ -53,7 +53,7 @@ def traffic(count, seed, numeric=False):
 
 
 def damaged(rows, model):
-    """With gaps, absent and swapped sensors, zeros, stronger events and absurd readings."""
+    """With gaps, absent and swapped sensors, zeros, codes, stronger events and absurd readings."""
     rng, columns = np.random.default_rng(1), rows.to_dict()
     for own in model.sensors_.values():
         fault, other = rng.integers(0, 20, len(rows)), rng.permutation(len(rows))
@@ -66,7 +66,7 @@ def damaged(rows, model):
             x = column.to_numpy()
             stronger = np.nanmedian(x) + 4 * (x - np.nanmedian(x))
             faulty = [np.nan, 0, stronger, -1e30 if "lidar" in column.name else -1e200, x[other]]
-            x = np.select([fault == kind for kind in range(5)], faulty, x)
+            x = np.select([fault == kind for kind in range(6)], [*faulty, -999.9], x)
             columns[column.name] = np.where(rng.random(len(x)) < 0.04, np.nan, x)
     return pl.DataFrame(columns).fill_nan(None)
 

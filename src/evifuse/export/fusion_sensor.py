@@ -10,7 +10,7 @@ from evifuse.export.program import Program
 from evifuse.export.registry import exports
 from evifuse.models.fusion.sensor.calibration import Calibration
 from evifuse.models.fusion.sensor.evidence import LearnedEvidence
-from evifuse.models.fusion.sensor.extremes import Extremes
+from evifuse.models.fusion.sensor.extremes import FAULT_CODES, Extremes
 from evifuse.models.fusion.sensor.gaps import Mixture
 from evifuse.models.fusion.sensor.health import BROKEN, HealthMonitor, Neighbourhoods
 from evifuse.models.fusion.sensor.measurements import Measurements
@@ -145,6 +145,8 @@ def _extremes(program: Program, part: Extremes, origin: Floats, logits: Floats) 
     return program.struct(
         "extremes",
         part,
+        codes=FAULT_CODES,
+        code_count=len(FAULT_CODES),
         lines=matrix(program, (part.centres - part.origin) * part.scale),
         logits=matrix(program, logits, exact=True),
         # A reach is often a reading from training, which rounding must not put beyond itself.

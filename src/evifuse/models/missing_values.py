@@ -7,6 +7,13 @@ import numpy as np
 from evifuse.runtime.arrays import Bools, Floats
 
 MissingValues = dict[int, list[float | str]]
+# What loggers write for no reading. Not 99 or 99.9, which many a percentage reaches.
+CUSTOMARY = (
+    *(sign * (10.0**digits - 1) for sign in (-1, 1) for digits in range(3, 10)),
+    *(sign * code for sign in (-1, 1) for code in (999.9, 999.99, 9999.9, 9999.99, 99999.9)),
+    *(-99.0, -99.9, -99.99, -127.0, -999.25, -6999.0, -7999.0, -8888.0),
+    *(9.9e37, 9.91e37, 9.96921e36, -3.4028235e38),  # SCPI's two, netCDF's and GDAL's.
+)
 
 
 def without_sentinels(readings: Floats, missing: Mapping[int, Sequence[float | str]]) -> Floats:

@@ -78,6 +78,15 @@ def test_a_stronger_event_is_seen_with_a_witness_absent(fitted, rng):
     assert right(fitted(pump), X, LEAK) > 0.95
 
 
+@pytest.mark.parametrize("code", [-999, -9999.9, -127])
+@pytest.mark.parametrize("failed", [1, 2, 3])
+def test_a_code_for_no_reading_that_training_lacked_is_no_event(fitted, rng, code, failed):
+    X = pump_readings(rng, np.full(300, RUNNING))
+    X[:, :failed] = code
+    assert wrong(fitted(pump), X, RUNNING) < 0.02
+    assert fitted(pump).assess(X).health[:, :failed].max() < 0.01
+
+
 def test_a_witness_that_healthy_sensors_contradict_is_faulty(fitted, rng):
     X = pump_readings(rng, np.full(300, RUNNING))
     X[:, 0] -= 30

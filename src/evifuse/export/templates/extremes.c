@@ -5,6 +5,8 @@ struct extremes {
     struct matrix lines; /* states x columns, scaled */
     struct matrix logits; /* states x known classes */
     const float *origin, *scale, *low, *high, *aligned, *reach;
+    const float *codes; /* What a logger writes for no reading, which is no event. */
+    int code_count;
     float trusted, aligned_within;
 };
 
@@ -37,5 +39,7 @@ static int find_extreme(const struct extremes *m, const reading *x, const float 
             found = c;
         }
     }
+    for (int j = 0; j < m->lines.columns && found >= 0; j++)
+        for (int c = 0; c < m->code_count; c++) alive &= (float)x[j] != m->codes[c];
     return alive ? found : -1;
 }

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.special import bdtrc
 
+from evifuse.models.missing_values import CUSTOMARY
 from evifuse.runtime.arrays import Bools, Floats, Ints
 
 _MOST_CODES = 3  # At each end of a column.
@@ -18,16 +19,9 @@ _LARGE_SHARE = 0.25
 _LONG_OUTAGE = 0.5  # Of one class's rows.
 _COINCIDENCE = 0.01
 _LEAST_LIFT = 3  # Outages come in spells, so they never fall on the classes quite evenly.
-# Codes so customary that one occurrence is enough. Not 99 or 99.9, which many a percentage reaches.
-_CUSTOMARY = (
-    *(sign * (10.0**digits - 1) for sign in (-1, 1) for digits in range(3, 10)),
-    *(sign * code for sign in (-1, 1) for code in (999.9, 999.99, 9999.9, 9999.99, 99999.9)),
-    *(-99.0, -99.9, -99.99, -127.0, -999.25, -6999.0, -7999.0, -8888.0),
-    *(9.9e37, 9.91e37, 9.96921e36, -3.4028235e38),  # SCPI's two, netCDF's and GDAL's.
-)
 # A real shock may saturate at the end of an integer's range, so these must lie further out.
 _INTEGER_ENDS = (-(2.0**31), -32768.0, -32767.0, 32767.0, 65535.0, 2.0**31 - 1, 2.0**32 - 1)
-_CODES = np.r_[_CUSTOMARY, _INTEGER_ENDS, np.array(_CUSTOMARY, np.float32)]
+_CODES = np.r_[CUSTOMARY, _INTEGER_ENDS, np.array(CUSTOMARY, np.float32)]
 _LEAST_GAP = 2 / 3  # Of the code's size: 999.9 is a reading among pressures near 1013.
 
 Values = dict[str, list[float]]

@@ -7,8 +7,12 @@ import numpy as np
 
 from evifuse.evidence.statistics import ClassMoments
 from evifuse.models.fusion import tuning
+from evifuse.models.missing_values import CUSTOMARY
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.shapes import check_shapes
+
+# A sensor may saturate at 9999 in a real event, but it reads -9999 only when it has no reading.
+FAULT_CODES = np.array([code for code in CUSTOMARY if code < 0], np.float32)
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,8 @@ class Extremes:
         beyond = ((cosine >= self.aligned) | within) & (along > self.reach)
         # A dead sensor reads exactly zero far more often than an event does.
         found = beyond.any(1) & (abs(odd) > 0).any(1)
+        with np.errstate(over="ignore"):
+            found[found] = ~(odd[found, :, None].astype(np.float32) == FAULT_CODES).any((1, 2))
         nearness = np.where(beyond, length * (2 * along - length), -np.inf)
         return rows[found], nearness[found].argmax(1)
 
