@@ -14,7 +14,7 @@ from evifuse.runtime.jit import kernel
 from evifuse.runtime.shapes import check_shapes
 
 SHAPES = ("triangular", "gaussian")
-_TILE = 256
+_TILE = 224
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,8 @@ def _average(
     # Rows are innermost, a tile at a time, because loops over a few classes do not vectorise.
     classes = centres.shape[0]
     gaussian, falloff = curve
-    x, total, share = np.empty(_TILE), np.empty(_TILE), np.empty(_TILE)
+    steepnesses = 1.0 / widths  # Inside the loop, the compiler would divide every reading again.
+    x, total, share = np.empty(_TILE), np.zeros(_TILE), np.empty(_TILE)
     weight, degree = np.empty(_TILE), np.empty((classes, _TILE))
     summed = np.empty((classes + 1, _TILE))
     for start in range(0, X.shape[0], _TILE):
@@ -148,26 +149,26 @@ def _average(
             if column_weight == 0.0:
                 continue
             for r in range(rows):
-                reading = tile[r, column]
-                x[r] = reading if reading == reading else 0.0
-                share[r] = column_weight if reading == reading else 0.0
-                total[r] = 0.0
+                x[r] = tile[r, column]
             for k in range(classes):
-                centre, steepness = centres[k, j], 1.0 / widths[k, j]
+                centre, steepness = centres[k, j], steepnesses[k, j]
                 for r in range(rows):
                     z = abs(x[r] - centre) * steepness
-                    degree[k, r] = decay(falloff * z * z) if gaussian else max(1.0 - z, 0.0)
+                    height = decay(falloff * z * z) if gaussian else 1.0 - z
+                    degree[k, r] = height if height > 0.0 else 0.0  # Zero for a gap too.
                     total[r] += degree[k, r]
             for r in range(rows):
-                weight[r] += share[r]
-                summed[classes, r] += share[r] * max(1.0 - total[r], 0.0)
-                share[r] /= max(total[r], 1.0)
+                own, filled = column_weight if x[r] == x[r] else 0.0, total[r]
+                weight[r] += own
+                summed[classes, r] += own * max(1.0 - filled, 0.0)
+                share[r], total[r] = own / max(filled, 1.0), 0.0
             for k in range(classes):
                 for r in range(rows):
                     summed[k, r] += share[r] * degree[k, r]
         for k in range(classes + 1):
             out, ignorance = masses[k, start : start + rows], 1.0 * (k == classes)
             for r in range(rows):
-                out[r] = summed[k, r] / weight[r] if weight[r] > 0.0 else ignorance
+                mean = summed[k, r] / weight[r]
+                out[r] = mean if mean == mean else ignorance
         for r in range(rows):
             present[start + r] = weight[r]
