@@ -11,6 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from evifuse import DSETClassifier, ELMClassifier, Mass, combine
 from evifuse.belief import RULES
+from evifuse.models.dset.distances import ToMean
 
 X, y = load_iris(return_X_y=True)
 WHOLE = {"all": range(4)}
@@ -47,6 +48,20 @@ def test_masses_follow_the_equations(name, neighbours):
             distances.append(np.mean(every[:neighbours]))
         expected = naive_mass(model.frame_, np.array(distances), 0.9)
         np.testing.assert_allclose(masses[index].as_singletons(), expected.as_singletons(), 1e-9)
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 7, 20])
+def test_whitened_distances_are_scipys_in_any_batch(width):
+    rng = np.random.default_rng(width)
+    centres, rows = rng.normal(size=(width, 3)), rng.normal(size=(500, width))
+    whitening = np.tril(rng.normal(size=(3, width, width)), -1) + 2 * np.eye(width)
+    measure = ToMean(2.0, centres, np.moveaxis(whitening, 0, 2).copy())
+    expected = [
+        distance.cdist([centre], rows, "mahalanobis", VI=own.T @ own)[0]
+        for centre, own in zip(centres.T, whitening, strict=True)
+    ]
+    np.testing.assert_allclose(measure(rows), expected, 1e-9)
+    np.testing.assert_allclose(measure(rows[-1:]), measure(rows)[:, -1:], 1e-14)
 
 
 @pytest.mark.parametrize("synthesis", ["credibility", "accuracy"])

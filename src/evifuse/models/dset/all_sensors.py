@@ -7,10 +7,10 @@ from typing import Self, cast
 import numpy as np
 
 from evifuse.models.dset.distance_masses import DistanceEvidence
-from evifuse.models.dset.distances import ToMean, to_means
+from evifuse.models.dset.distances import TILE, ToMean, to_means
 from evifuse.models.dset.supports import Curve, doubts_to_masses, multiply_doubts
 from evifuse.runtime.arrays import Floats, Ints
-from evifuse.runtime.jit import kernel
+from evifuse.runtime.jit import inlined, kernel
 
 # A model's centres and scales, flat and end to end, then each distance's order and scale terms.
 Distances = tuple[Floats, Floats, Floats, Ints]
@@ -40,7 +40,7 @@ class AllSensors:
             raise ValueError("the sensors' distances do not match their columns")
         distances = (
             np.concatenate([own.centres for own in every], axis=None),
-            np.concatenate([own.scales for own in every], axis=None),
+            np.concatenate([own.by_class for own in every], axis=None),
             np.array([own.order for own in every], float),
             np.array([own.scales.shape[1] for own in every]),
         )
@@ -49,8 +49,8 @@ class AllSensors:
         starts = np.cumsum([0, *map(len, columns)])
         return cls(np.concatenate(columns), starts, distances, weights, evidence[0].curve, classes)
 
-    def masses(self, X: Floats) -> Floats:
-        """Dempster's rule over the sensors, shape (rows, classes + 1).
+    def masses(self, X: Floats) -> tuple[Floats, bool]:
+        """Dempster's rule over the sensors, shape (rows, classes + 1), and whether it met a gap.
 
         A row is NaN if its doubts underflow, or if a whitened sensor has a partial gap in it.
         """
@@ -58,8 +58,8 @@ class AllSensors:
             raise ValueError("the sensors' columns do not match the readings")
         out = np.empty((self.classes + 1, len(X)))
         X = np.ascontiguousarray(X)
-        _fuse(X, self.columns, self.starts, self.distances, self.weights, self.curve, out)
-        return out.T
+        gaps = _fuse(X, self.columns, self.starts, self.distances, self.weights, self.curve, out)
+        return out.T, gaps > 0
 
 
 @kernel
@@ -71,21 +71,18 @@ def _fuse(
     given: Floats,
     curve: Curve,
     out: Floats,
-) -> None:
-    classes, functions, width = len(out) - 1, given.shape[1], max(1, min(len(X), 224))
-    readings, distances = np.zeros((len(columns), width)), np.empty((classes, width))
+) -> int:
+    classes, functions, width = len(out) - 1, given.shape[1], max(1, min(len(X), TILE))
+    readings, distances = np.zeros((np.diff(starts).max(), width)), np.empty((classes, width))
     values, opinions = np.empty((len(out), width)), np.empty((functions, len(out), width))
-    weights, shares = np.empty((functions, width)), np.empty(functions)
+    weights, shares, gaps = np.empty((functions, width)), np.empty(functions), 0
     for start in range(0, len(X), width):
         tile = X[start : start + width]
-        for j in range(len(columns)):
-            column = columns[j]
-            for r in range(len(tile)):
-                readings[j, r] = tile[r, column]
         values.fill(1.0)
         centres, scales, orders, terms = packed
         for sensor in range(len(starts) - 1):
-            own = readings[starts[sensor] : starts[sensor + 1]]
+            own = readings[: starts[sensor + 1] - starts[sensor]]
+            gaps += _gather(tile, columns[starts[sensor] :], own)
             first_centre, first_scale, distinct = centres[:classes], scales[:classes], 0
             for f in range(functions):
                 at, size = sensor * functions + f, len(own) * classes
@@ -101,7 +98,7 @@ def _fuse(
                 ):
                     shares[0] += share
                     continue
-                by_class = scale.reshape(len(own), terms[at], classes)
+                by_class = scale.reshape(classes, len(own), terms[at])
                 to_means(own, centre.reshape(len(own), classes), by_class, orders[at], distances)
                 if functions == 1:
                     multiply_doubts(distances, curve, values)
@@ -122,6 +119,20 @@ def _fuse(
             masses = out[k, start:]
             for r in range(len(tile)):
                 masses[r] = values[k, r]
+    return gaps
+
+
+@inlined
+def _gather(X: Floats, columns: Ints, out: Floats) -> int:
+    """Fill the lines of `out` with the first of these columns of `X`, and count the gaps."""
+    gaps = 0
+    for j in range(len(out)):
+        column = np.uint64(columns[j])
+        for r in range(len(X)):
+            out[j, r] = X[r, column]
+        for r in range(len(X)):
+            gaps += out[j, r] != out[j, r]
+    return gaps
 
 
 @kernel
@@ -136,6 +147,10 @@ def _same(a: Floats, b: Floats) -> bool:
 def _credibility(opinions: Floats, copies: Floats, weights: Floats) -> None:
     """Eq. 22, unnormalised: the sum of all Jousselme distances, less each function's own."""
     functions, classes, rows = len(opinions), opinions.shape[1] - 1, opinions.shape[2]
+    if functions == 2:  # The one distance between them cancels out.
+        weights[0] = 2.0 - 1.0 / copies[0]
+        weights[1] = 2.0 - 1.0 / copies[1]
+        return
     shared, squares, total = np.empty(rows), np.empty(rows), np.zeros(rows)
     share = 1.0 / classes
     weights.fill(0.0)
@@ -165,12 +180,17 @@ def _multiply_mean_doubts(
 ) -> None:
     """The weighted mean m of the opinions doubts class i by m(frame) / (m(frame) + m(i))."""
     functions, classes, rows = len(opinions), opinions.shape[1] - 1, opinions.shape[2]
-    mean = np.zeros((classes + 1, rows))
+    frame, both = np.zeros(rows), np.empty(rows)
     for f in range(functions):
         share = shares[f]
-        for k in range(classes + 1):
-            for r in range(rows):
-                mean[k, r] += share * weights[f, r] * opinions[f, k, r]
+        for r in range(rows):
+            frame[r] += share * weights[f, r] * opinions[f, classes, r]
     for k in range(classes):
         for r in range(rows):
-            doubts[k, r] *= mean[classes, r] / (mean[classes, r] + mean[k, r])
+            both[r] = frame[r]
+        for f in range(functions):
+            share = shares[f]
+            for r in range(rows):
+                both[r] += share * weights[f, r] * opinions[f, k, r]
+        for r in range(rows):
+            doubts[k, r] *= frame[r] / both[r]

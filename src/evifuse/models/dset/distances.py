@@ -13,12 +13,14 @@ from evifuse.evidence.statistics import whitener
 from evifuse.models.dset.mahalanobis import squared_mahalanobis
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.checks import check_choice, check_count
-from evifuse.runtime.jit import kernel
+from evifuse.runtime.jit import inlined, kernel
 from evifuse.runtime.lazy import cached_property
 from evifuse.runtime.shapes import check_shapes
 
 # The order p of each distance's norm. Mahalanobis is Euclidean once the class is whitened.
 ORDERS = {"euclidean": 2.0, "mahalanobis": 2.0, "chebyshev": np.inf, "manhattan": 1.0}
+TILE = 224  # Rows that a kernel takes at a time. A power of two would alias in the cache.
+_FAR = 1e150  # Its square is finite.
 
 
 @dataclass(frozen=True)
@@ -43,12 +45,18 @@ class ToMean:
         if readings.shape[1] != len(self.centres):
             raise ValueError(f"expected {len(self.centres)} readings, got {readings.shape[1]}")
         distances = np.empty((self.centres.shape[1], len(readings)))
-        to_means(np.ascontiguousarray(readings.T), self.centres, self.scales, self.order, distances)
+        columns = np.ascontiguousarray(readings.T)
+        _by_tile(columns, self.centres, self.by_class, self.order, distances)
         if self.scales.shape[1] > 1 and len(gappy := np.flatnonzero(np.isnan(distances[0]))):
-            for k, whitening in enumerate(np.moveaxis(self.scales, 2, 0)):
+            for k, whitening in enumerate(self.by_class):
                 offsets = np.ascontiguousarray(readings[gappy] - self.centres[:, k])
                 distances[k, gappy] = np.sqrt(squared_mahalanobis(offsets, whitening.T @ whitening))
         return distances
+
+    @cached_property
+    def by_class(self) -> Floats:
+        """The scales in the order in which kernels read them, shape (classes, columns, terms)."""
+        return self.scales.transpose(2, 0, 1).copy()
 
 
 @dataclass(frozen=True)
@@ -100,56 +108,81 @@ class NearestRows:
 
 
 @kernel
+def _by_tile(columns: Floats, centres: Floats, scales: Floats, order: float, out: Floats) -> None:
+    for start in range(0, columns.shape[1], TILE):
+        tile = columns[:, start : start + TILE].copy()
+        distances = np.empty((len(out), tile.shape[1]))
+        to_means(tile, centres, scales, order, distances)
+        for k in range(len(out)):
+            line = out[k, start:]
+            for r in range(tile.shape[1]):
+                line[r] = distances[k, r]
+
+
+@kernel
 def to_means(columns: Floats, centres: Floats, scales: Floats, order: float, out: Floats) -> None:
     """`ToMean` on readings of shape (columns, rows). A partial gap in a whitened row gives NaN."""
     width, rows = columns.shape
-    if scales.shape[1] > 1 and width > 1:
+    if scales.shape[2] > 1:
         _whitened(columns, centres, scales, out)
         return
     squares, largest = order == 2.0 and width > 1, order > 2.0
-    for k in range(len(out)):
-        for r in range(rows):
-            out[k, r] = 0.0
-        for j in range(width):
-            centre, scale = centres[j, k], scales[j, 0, k]
+    out.fill(0.0)
+    for j in range(width):
+        for k in range(len(out)):
+            centre, scale = centres[j, k], scales[k, j, 0]
             for r in range(rows):
                 z = abs(columns[j, r] - centre) * scale
-                z, old = min(z, 1e150) if z == z else 0.0, out[k, r]
-                out[k, r] = (z if z > old else old) if largest else old + (z * z if squares else z)
-        if squares:
+                if largest:  # Bounded last, or the compiler makes a slow conditional store.
+                    out[k, r] = min(z if z > out[k, r] else out[k, r], _FAR)
+                else:
+                    z = min(z if z > 0.0 else 0.0, _FAR)  # A gap adds nothing.
+                    out[k, r] += z * z if squares else z
+    if squares:
+        for k in range(len(out)):
             for r in range(rows):
                 out[k, r] = np.sqrt(out[k, r])
 
 
 @kernel
 def _whitened(columns: Floats, centres: Floats, scales: Floats, out: Floats) -> None:
+    """The triangular matrix is taken three lines at a time, which is quicker than BLAS here."""
     width, rows = columns.shape
-    tile = min(rows, 240)
-    offsets, sums = np.empty((width, tile)), np.empty((3, tile))
-    z, total, present = sums[0], sums[1], sums[2]
-    for start in range(0, rows, max(tile, 1)):
-        count = min(tile, rows - start)
-        for k in range(len(out)):
-            for r in range(count):
-                total[r] = present[r] = 0.0
-            for j in range(width):
-                centre, column, own = centres[j, k], columns[j, start:], scales[j, j, k]
-                for r in range(count):
-                    offsets[j, r] = column[r] - centre
-                    present[r] += column[r] == column[r]
-                    z[r] = own * offsets[j, r]
-                for i in range(0, j - 3, 4):  # Four terms at once save most stores.
-                    a, b = scales[j, i, k], scales[j, i + 1, k]
-                    c, d = scales[j, i + 2, k], scales[j, i + 3, k]
-                    four = offsets[i : i + 4]
-                    for r in range(count):
-                        z[r] += a * four[0, r] + b * four[1, r] + c * four[2, r] + d * four[3, r]
-                for i in range(j - j % 4, j):
-                    scale = scales[j, i, k]
-                    for r in range(count):
-                        z[r] += scale * offsets[i, r]
-                for r in range(count):
-                    total[r] += z[r] * z[r]
-            distance = out[k, start:]
-            for r in range(count):
-                distance[r] = np.sqrt(total[r]) if present[r] > 0.0 else 0.0
+    blocks = (width + 2) // 3
+    offsets, lines = np.zeros((3 * blocks, rows)), np.zeros((3, 3 * blocks))
+    left, right = lines.reshape(3, blocks, 3), offsets.reshape(blocks, 3, rows)
+    z, present = np.empty((3, rows)), np.zeros(rows, np.int64)
+    for j in range(width):
+        for r in range(rows):
+            present[r] += columns[j, r] == columns[j, r]
+    out.fill(0.0)
+    for k in range(len(out)):
+        for j in range(width):
+            centre = centres[j, k]
+            for r in range(rows):
+                offsets[j, r] = columns[j, r] - centre
+        for block in range(blocks):
+            top = 3 * block
+            for j in range(3):
+                for i in range(min(top + 3, width)):
+                    lines[j, i] = scales[k, top + j, i] if top + j < width else 0.0
+            _multiply(left, right, block + 1, z)
+            for r in range(rows):
+                out[k, r] += z[0, r] ** 2 + z[1, r] ** 2 + z[2, r] ** 2
+        for r in range(rows):
+            out[k, r] = np.sqrt(out[k, r] if present[r] else 0.0)
+
+
+@inlined
+def _multiply(left: Floats, right: Floats, blocks: int, out: Floats) -> None:
+    """The sum of left[:, i] @ right[i] over the first blocks i. Each fits in the registers."""
+    out.fill(0.0)
+    for i in range(blocks):
+        a0, a1, a2 = left[0, i, 0], left[0, i, 1], left[0, i, 2]
+        b0, b1, b2 = left[1, i, 0], left[1, i, 1], left[1, i, 2]
+        c0, c1, c2 = left[2, i, 0], left[2, i, 1], left[2, i, 2]
+        for r in range(out.shape[1]):
+            x, y, z = right[i, 0, r], right[i, 1, r], right[i, 2, r]
+            out[0, r] += a0 * x + a1 * y + a2 * z
+            out[1, r] += b0 * x + b1 * y + b2 * z
+            out[2, r] += c0 * x + c1 * y + c2 * z

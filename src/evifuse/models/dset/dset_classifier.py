@@ -270,10 +270,10 @@ class DSETClassifier(SensorClassifier, Incremental):
         together = AllSensors.pack(self.evidence_, columns)
 
         def in_one_pass(X: Floats) -> tuple[Mass, Floats | None]:
-            masses, health = together.masses(X), None
+            (masses, gaps), health = together.masses(X), None
             if len(unsure := np.flatnonzero(np.isnan(masses[:, -1]))):
                 masses[unsure] = staged(X[unsure])[0].as_singletons()
-            if np.isnan(X.max()):
+            if gaps:
                 health = np.column_stack([(X[:, own] == X[:, own]).any(1) for own in columns]) * 1.0
             return Mass.from_singletons(self.frame_, masses, check=False), health
 

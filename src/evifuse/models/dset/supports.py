@@ -29,21 +29,22 @@ def multiply_doubts(distances: Floats, curve: Curve, doubts: Floats) -> None:
     """Multiply `doubts` by those that follow from distances of shape (classes, rows)."""
     alpha, falloff, least_doubt = curve
     classes, rows = distances.shape
-    scale, supports = np.zeros(rows), np.empty(rows)
+    scale, supports = np.zeros(rows), np.empty((classes, rows))
     for k in range(classes):
         for r in range(rows):
             scale[r] += distances[k, r]
     for r in range(rows):
         scale[r] = 0.0 if scale[r] < 1e-300 else classes / scale[r]
     for k in range(classes):
-        # Apart from the rest, the exponential's long chain of steps overlaps from row to row.
         for r in range(rows):
             z = distances[k, r] * scale[r]
-            supports[r] = falloff * z * z
+            supports[k, r] = falloff * z * z
+    flat = supports.reshape(-1)
+    for i in range(len(flat)):  # The exponential is quickest with the registers to itself.
+        flat[i] = decay(flat[i])
+    for k in range(classes):
         for r in range(rows):
-            supports[r] = decay(supports[r])
-        for r in range(rows):
-            doubt = max(1.0 - alpha * supports[r], least_doubt)
+            doubt = max(1.0 - alpha * supports[k, r], least_doubt)
             doubts[k, r] *= doubt if scale[r] > 0.0 else 1.0 + scale[r]  # NaN stays NaN.
 
 
