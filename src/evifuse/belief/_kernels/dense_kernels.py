@@ -36,13 +36,13 @@ def _sweep(tile: Floats, sign: float, supersets: bool) -> None:
                 both = read(place + 3 * gap, LANES)
                 high = read(place + 2 * gap, LANES) + signs * both
                 low = read(place + gap, LANES)
-                write(place, LANES, read(place, LANES) + signs * low + signs * high)
-                write(place + gap, LANES, low + signs * both)
-                write(place + 2 * gap, LANES, high)
+                write(place, read(place, LANES) + signs * low + signs * high)
+                write(place + gap, low + signs * both)
+                write(place + 2 * gap, high)
         run *= 4
     for at in range(0, run if run < tile.size else 0, LANES):
         place = first + at * step
-        write(place, LANES, read(place, LANES) + signs * read(place + run * step, LANES))
+        write(place, read(place, LANES) + signs * read(place + run * step, LANES))
 
 
 @kernel
@@ -101,9 +101,9 @@ def multiply(
             for at in range(0, tile_bytes, 8 * LANES):
                 before = read(products + at, LANES) if source else repeat(scale)
                 after = before * read(masses + at, LANES)
-                write(products + at, LANES, after)
+                write(products + at, after)
                 if source == len(places) - 1:
-                    write(masses + at, LANES, after)
+                    write(masses + at, after)
                     prefetch(address(out) + start * out.strides[1] + at)
         _sweep(mass, -1.0, supersets)
         left += _mark_cancelled(mass, product, first_checked, marks)

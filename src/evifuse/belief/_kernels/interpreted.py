@@ -40,9 +40,9 @@ def read(address: int, count: int) -> Floats:
     return vector
 
 
-def write(address: int, count: int, vector: Floats) -> None:
-    """Store up to `count` lanes."""
-    _view(address, min(count, _LANES))[:] = vector[:count]
+def write(address: int, vector: Floats) -> None:
+    """Store every lane."""
+    _view(address, _LANES)[:] = vector
 
 
 def lanes_below(vector: Floats, limit: Floats) -> int:

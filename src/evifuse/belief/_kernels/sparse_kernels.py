@@ -121,7 +121,7 @@ def walk(
                     for state in range(states):
                         place = new + 8 * width * targets[np.uint64(offset + j * states + state)]
                         term = read(old + 8 * width * state, LANES) * factor
-                        write(place, LANES, read(place, LANES) + term)
+                        write(place, read(place, LANES) + term)
             before, after = after, before
         after[: len(out)].fill(0.0)
         for state in range(len(ends)):

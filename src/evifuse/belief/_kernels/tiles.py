@@ -15,11 +15,8 @@ from evifuse.belief._kernels.vectors import (
     floats_at,
     opaque,
     prefetch,
-    read,
-    repeat,
     transpose_large,
     transpose_small,
-    write,
 )
 from evifuse.runtime.arrays import Bools, Floats, Ints
 from evifuse.runtime.jit import inlined, kernel
@@ -180,14 +177,15 @@ def store(tile: Floats, start: int, count: int, out: Floats) -> None:
 @kernel
 def normalise(tile: Floats, count: int, total: Floats) -> None:
     """Divide each row by its sum, which is left in `total`; a row of zeros becomes ignorance."""
-    line, empty = tile.strides[0], False
-    for row in range(0, count, LANES):
-        first, lanes, sums = address(tile) + 8 * row, count - row, repeat(0.0)
-        for column in range(len(tile)):
-            sums = sums + read(first + column * line, lanes)
-        for column in range(len(tile)):
-            write(first + column * line, lanes, read(first + column * line, lanes) / sums)
-        write(address(total) + 8 * row, lanes, sums)
+    empty = False
+    for row in range(count):
+        total[row] = 0.0
+    for column in range(len(tile)):
+        for row in range(count):
+            total[row] += tile[column, row]
+    for column in range(len(tile)):
+        for row in range(count):
+            tile[column, row] /= total[row]
     for row in range(count):
         empty |= not total[row] > 0
     for row in range(count if empty else 0):

@@ -1,6 +1,6 @@
 """Vectors of eight floats, for the short runs on which the compiler's own vectoriser gives up.
 
-Inside a kernel they take +, * and /. LLVM splits a vector that is wider than the processor's, so
+Inside a kernel they take + and *. LLVM splits a vector that is wider than the processor's, so
 they run on any machine. Memory is named by its address, and nothing checks bounds. They are for
 the products of masses and the tiles that feed them; every other kernel is a plain loop.
 """
@@ -110,11 +110,10 @@ def read(builder: Any, address: Any, count: Any) -> Any:
     return _call(builder, name, _FLOATS, pointer, _INT(1), mask, _FLOATS(None))
 
 
-@_instruction(types.void(types.intp, types.intp, _VECTOR))
-def write(builder: Any, address: Any, count: Any, vector: Any) -> None:
-    """Store up to `count` lanes."""
-    pointer, mask = builder.inttoptr(address, _FLOATS.as_pointer()), _first_lanes(builder, count)
-    _call(builder, "llvm.masked.store.v8f64.p0", ir.VoidType(), vector, pointer, _INT(1), mask)
+@_instruction(types.void(types.intp, _VECTOR))
+def write(builder: Any, address: Any, vector: Any) -> None:
+    """Store every lane."""
+    builder.store(vector, builder.inttoptr(address, _FLOATS.as_pointer()), align=1)
 
 
 @_instruction(types.uint8(_VECTOR, _VECTOR))
@@ -161,4 +160,3 @@ def _define(operation: Callable[..., Any], name: str) -> None:
 
 _define(operator.add, "fadd")
 _define(operator.mul, "fmul")
-_define(operator.truediv, "fdiv")
