@@ -18,7 +18,7 @@ def decay(x: float) -> float:
     rest = halvings * _LN2 - x
     # Estrin's scheme: unlike Horner's, its steps need not wait for each other.
     fourth = (rest * rest) * (rest * rest)
-    series = _cubic(rest, 0) + fourth * (_cubic(rest, 4) + fourth * _cubic(rest, 8))
+    series: float = _cubic(rest, 0) + fourth * (_cubic(rest, 4) + fourth * _cubic(rest, 8))
     # A float from 2**52 up ends in its integer's bits. AVX2 has no conversion to 64-bit integers.
     exponent = np.float64(2.0**52 + 1023 - halvings).view(np.int64)
     return series * float(np.int64(exponent << 52).view(np.float64))

@@ -82,7 +82,7 @@ def _fuse(
         centres, scales, orders, terms = packed
         for sensor in range(len(starts) - 1):
             own = readings[: starts[sensor + 1] - starts[sensor]]
-            gaps += _gather(tile, columns[starts[sensor] :], own)
+            gaps += _gather(tile, columns[starts[sensor] : starts[sensor + 1]], own)
             first_centre, first_scale, distinct = centres[:classes], scales[:classes], 0
             for f in range(functions):
                 at, size = sensor * functions + f, len(own) * classes
@@ -124,9 +124,9 @@ def _fuse(
 
 @inlined
 def _gather(X: Floats, columns: Ints, out: Floats) -> int:
-    """Fill the lines of `out` with the first of these columns of `X`, and count the gaps."""
+    """Copy these columns of `X` to the lines of `out`, and count the gaps."""
     gaps = 0
-    for j in range(len(out)):
+    for j in range(len(columns)):
         column = np.uint64(columns[j])
         for r in range(len(X)):
             out[j, r] = X[r, column]

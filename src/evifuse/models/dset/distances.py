@@ -121,7 +121,10 @@ def _by_tile(columns: Floats, centres: Floats, scales: Floats, order: float, out
 
 @kernel
 def to_means(columns: Floats, centres: Floats, scales: Floats, order: float, out: Floats) -> None:
-    """`ToMean` on readings of shape (columns, rows). A partial gap in a whitened row gives NaN."""
+    """`ToMean` on a tile of readings, shape (columns, rows), with its scales `by_class`.
+
+    A partial gap in a whitened row gives NaN.
+    """
     width, rows = columns.shape
     if scales.shape[2] > 1:
         _whitened(columns, centres, scales, out)
@@ -175,7 +178,7 @@ def _whitened(columns: Floats, centres: Floats, scales: Floats, out: Floats) -> 
 
 @inlined
 def _multiply(left: Floats, right: Floats, blocks: int, out: Floats) -> None:
-    """The sum of left[:, i] @ right[i] over the first blocks i. Each fits in the registers."""
+    """The sum of left[:, i] @ right[i] for i < blocks. A 3 by 3 block fits in the registers."""
     out.fill(0.0)
     for i in range(blocks):
         a0, a1, a2 = left[0, i, 0], left[0, i, 1], left[0, i, 2]

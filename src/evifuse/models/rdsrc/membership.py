@@ -168,7 +168,6 @@ def _average(
         for k in range(classes + 1):
             out, ignorance = masses[k, start : start + rows], 1.0 * (k == classes)
             for r in range(rows):
-                mean = summed[k, r] / weight[r]
-                out[r] = mean if mean == mean else ignorance
+                out[r] = summed[k, r] / weight[r] if weight[r] > 0.0 else ignorance
         for r in range(rows):
             present[start + r] = weight[r]
