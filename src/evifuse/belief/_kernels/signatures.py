@@ -11,7 +11,7 @@ from evifuse.belief._kernels.vectors import LANES
 from evifuse.runtime.jit import Function, compiled
 from evifuse.runtime.threads import run_blocks
 
-_BLOCK_COST = 2**22  # About a millisecond, beside which handing a block to a thread is cheap.
+_BLOCK_COST = 2**20  # About half a millisecond, beside which handing a block to a thread is cheap.
 
 
 def reads(axes: int, dtype: str = "float64") -> Any:
