@@ -13,7 +13,7 @@ _TAYLOR = tuple(1.0 / factorial(power) for power in range(12))
 @inlined
 def decay(x: float) -> float:
     """exp(-x) for x >= 0, with a relative error under 1e-13. Past x = 700 it stays at exp(-700)."""
-    x = min(x, 700.0)
+    x = min(float(x), 700.0)
     halvings = np.rint(x * (1.0 / _LN2))
     rest = halvings * _LN2 - x
     # Estrin's scheme: unlike Horner's, its steps need not wait for each other.

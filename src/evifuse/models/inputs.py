@@ -1,6 +1,6 @@
 """Validation of readings, labels and groups, shared by every estimator."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
@@ -37,6 +37,11 @@ def all_or_nothing(estimator: Any) -> Iterator[None]:
 
 def check_readings(estimator: Any, X: Any, *, reset: bool) -> Floats:
     """`X` as floats with NaN for missing readings, after checking its columns against the fit."""
+    if isinstance(X, Mapping):
+        raise TypeError(
+            "X must be one array or data frame with a row for each case, not a mapping; put the "
+            "sensors' arrays side by side with np.hstack, and give their columns in `sensors`"
+        )
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(float), np.nan)
     readings: Floats = (
