@@ -82,9 +82,9 @@ class Extremes:
         within = self._bearings(odd.clip(*self.bounds))[1] >= self.aligned_within
         beyond = ((cosine >= self.aligned) | within) & (along > self.reach)
         # A dead sensor reads exactly zero far more often than an event does.
-        found = beyond.any(1) & (abs(odd) > 0).any(1)
+        found = np.flatnonzero(beyond.any(1) & (abs(odd) > 0).any(1))
         with np.errstate(over="ignore"):
-            found[found] = ~(odd[found, :, None].astype(np.float32) == FAULT_CODES).any((1, 2))
+            found = found[(odd[found, :, None].astype(np.float32) != FAULT_CODES).all((1, 2))]
         nearness = np.where(beyond, length * (2 * along - length), -np.inf)
         return rows[found], nearness[found].argmax(1)
 
