@@ -8,7 +8,7 @@ import pytest
 from export import emulator
 from export.harness import CPP, TOLERANCE, build, model_errors, needs_compiler, run
 from export.recorded import damaged, message_errors, node_errors, python_messages
-from signals.recordings import activity, untidy
+from signals.recordings import activity, during, untidy
 from typer.testing import CliRunner
 
 import evifuse
@@ -42,6 +42,13 @@ def test_a_node_and_a_whole_board_agree_with_python_under_faults(model, tmp_path
     rows = damaged(activity(seed=1)[0], model.sensors_)
     assert agree(node_errors(model, "acc", rows, tmp_path / "node"))
     assert agree(model_errors(model, rows, tmp_path / "board"))
+
+
+def test_a_slow_sensor_that_comes_back_recovers_as_in_python(tmp_path):
+    X, y = activity(120, lasts=10)
+    X = X.with_columns((pl.col("time") * 1200).round())
+    rows = during(X, 36_000, 37_200, gyro=None)
+    assert agree(model_errors(fitted(X, y, window=3_600, step=120), rows, tmp_path))
 
 
 def test_late_rows_long_gaps_and_interleaved_recordings(tmp_path):

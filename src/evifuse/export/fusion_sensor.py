@@ -147,6 +147,7 @@ def _extremes(program: Program, part: Extremes, origin: Floats, logits: Floats) 
         part,
         codes=FAULT_CODES,
         code_count=len(FAULT_CODES),
+        foreign=part.foreign_codes @ (1 << np.arange(len(FAULT_CODES))),
         lines=matrix(program, (part.centres - part.origin) * part.scale),
         logits=matrix(program, logits, exact=True),
         # A reach is often a reading from training, which rounding must not put beyond itself.

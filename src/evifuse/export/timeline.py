@@ -14,7 +14,7 @@ from evifuse.models.timeline.columns import RECORDING
 from evifuse.models.timeline.filter import Filter
 from evifuse.models.timeline.node_part import SYMPTOMS, TimelinePart
 from evifuse.models.timeline.stages import USABLE
-from evifuse.models.timeline.trust import Trust
+from evifuse.models.timeline.trust import RECOVERY, Trust
 from evifuse.runtime.arrays import Floats
 from evifuse.signals import features
 from evifuse.signals.limits import ROUGH, Limits
@@ -135,7 +135,7 @@ def _limits(program: Program, limits: Limits) -> str:
 
 @exports("timeline.trust")
 def _trust(program: Program, trust: Trust) -> str:
-    return program.struct("trust", trust)
+    return program.struct("trust", trust, recovery=RECOVERY)
 
 
 @exports("timeline.filter")

@@ -14,6 +14,8 @@ CUSTOMARY = (
     *(-99.0, -99.9, -99.99, -127.0, -999.25, -6999.0, -7999.0, -8888.0),
     *(9.9e37, 9.91e37, 9.96921e36, -3.4028235e38),  # SCPI's two, netCDF's and GDAL's.
 )
+# These are codes too, but a real shock may saturate at them.
+INTEGER_ENDS = (-(2.0**31), -32768.0, -32767.0, 32767.0, 65535.0, 2.0**31 - 1, 2.0**32 - 1)
 
 
 def without_sentinels(readings: Floats, missing: Mapping[int, Sequence[float | str]]) -> Floats:

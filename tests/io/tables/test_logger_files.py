@@ -143,6 +143,14 @@ def test_other_odd_cells_are_no_tear(cell):
     assert read(f"{HEADER}{BODY}{cell},1,idle\n", skip_bad_rows=True).cells.height == 31
 
 
+def test_classes_and_versions_that_look_like_tears_are_kept():
+    rows = [
+        f"{n / 7},{['2.1', '2.1', '2.1.1'][n % 3]},{[0, 1, 2, '3-5'][n % 4]}\n" for n in range(40)
+    ]
+    table = read("x,firmware,label\n" + "".join(rows), skip_bad_rows=True)
+    assert (table.cells.height, table.notes) == (40, ())
+
+
 @pytest.mark.parametrize("start", ["20", "2025-03-04 06:1"])
 def test_a_torn_time_is_refused_or_counted(start):
     rows = [f"2025-03-04 06:{n:02}:00,{row}" for n, row in enumerate(ROWS)]

@@ -115,7 +115,7 @@ CLOCKS = {
     "every second row": 500 + ROWS // 2,
     "every fifth row, from mid-tick": 2 + (ROWS + 3) // 5,
     "few ticks": ROWS // 16,
-    "every third row, with a wrap": 100 + (ROWS // 3 + 30) % 64 * 5,
+    "every third row, with a wrap": 100 + (ROWS // 3 + 30) % 64,
     "shuffled": np.random.default_rng(0).permutation(ROWS) * 0.02,
 }
 READINGS = {
@@ -127,6 +127,9 @@ READINGS = {
     "slow whole drift": (20 + ROWS / 7 + NOISE / 5).round(),
     "even tenths": (20 + ROWS / 50).round(1),
     "held between polls": np.repeat((400 + 5 * NOISE[:50]).round(), 4),
+    "a rig's speeds": 500 + 250 * (ROWS // 16),
+    "a rig's sweeps": 500 + 100 * (ROWS // 3 % 30),
+    "a rig's loads": 10 * (ROWS // 19),
     "even discharge": 100 - ROWS // 5,
     "battery": 100 - np.cumsum(NOISE > 1),
     "wave": np.sin(ROWS / 20),

@@ -71,11 +71,23 @@ def test_a_customary_code_need_not_repeat(readings, code):
         (-55 + NOISE[0].round(), -99),
         (HEAT, 99.9),
         (GAS, 999),
+        (abs(70 * NOISE[0]).round(), 999),
+        (np.full(300, 999), 999.9),
         (NOISE[0] * 500, -999),
         (NOISE[0] * 900, 32767),
         (np.zeros(300), 9999),
     ],
-    ids=["pressure", "signal", "humidity", "gas", "depth", "shock", "switch"],
+    ids=[
+        "pressure",
+        "signal",
+        "humidity",
+        "gas",
+        "saturated",
+        "still air",
+        "depth",
+        "shock",
+        "switch",
+    ],
 )
 def test_a_reading_that_looks_like_a_code_stays(readings, once):
     data, _ = read(x=np.where(ROWS == 70, once, readings))

@@ -9,6 +9,7 @@ from sklearn.metrics import log_loss
 
 from evifuse import FusionClassifier
 from evifuse.models.fusion import tuning
+from evifuse.models.fusion.stack import Stack
 
 pytestmark = pytest.mark.usefixtures("one_thread")
 
@@ -78,13 +79,31 @@ def test_a_stronger_event_is_seen_with_a_witness_absent(fitted, rng):
     assert right(fitted(pump), X, LEAK) > 0.95
 
 
-@pytest.mark.parametrize("code", [-999, -9999.9, -127])
+@pytest.mark.parametrize("code", [-999, -9999.9, -127, -32768])
 @pytest.mark.parametrize("failed", [1, 2, 3])
 def test_a_code_for_no_reading_that_training_lacked_is_no_event(fitted, rng, code, failed):
     X = pump_readings(rng, np.full(300, RUNNING))
     X[:, :failed] = code
     assert wrong(fitted(pump), X, RUNNING) < 0.02
     assert fitted(pump).assess(X).health[:, :failed].max() < 0.01
+
+
+def crash_readings(rng, y, size=1):
+    """Two accelerometers of eight bits, and a thermometer."""
+    shocks = rng.normal(size * np.outer(y, [-40, -25, 10, -35, 20, -15]), 4)
+    return np.c_[shocks.round().clip(-127, 127), rng.normal(20, 1, len(y))]
+
+
+def crash(rng, rows):
+    y = (rng.random(rows) < 0.1).astype(int)
+    return crash_readings(rng, y), y
+
+
+@pytest.mark.parametrize("size", [2.5, 4])
+def test_an_event_that_really_reaches_a_code_is_still_that_event(fitted, rng, size):
+    X = crash_readings(rng, np.ones(300), size)
+    assert np.isin(X, [-99, -127]).any(1).mean() > 0.05
+    assert right(fitted(crash, widths=(3, 3, 1)), X, 1) > 0.98
 
 
 def test_a_witness_that_healthy_sensors_contradict_is_faulty(fitted, rng):
@@ -368,20 +387,17 @@ def test_ignorance_is_the_share_of_evidence_that_health_leaves_out(field_model, 
 def test_every_member_sees_the_health_that_is_reported(field_model, rng, monkeypatch):
     X, _ = field(rng, 200)
     X[:, :2] = X[::-1, :2]
-    stack, given = field_model.fuser_.stack, []
+    stack, batches, answers = field_model.fuser_.stack, [], []
     reported = field_model.explain(X).health
-    members = [stack.vote, stack.states, *stack.members.values()]
-    for kind in {type(member) for member in members}:
-
-        def spy(member, batch, call=kind.__call__):
-            given.append(batch.health.T)
-            return call(member, batch)
-
-        monkeypatch.setattr(kind, "__call__", spy)
+    call, logs = Stack.__call__, Stack._logs
+    monkeypatch.setattr(Stack, "__call__", lambda own, x: batches.append(x) or call(own, x))
+    monkeypatch.setattr(Stack, "_logs", lambda own, x: answers.extend(x) or logs(own, x))
     field_model.predict_proba(X)
-    assert len(given) == len(members)
-    for health in given:
-        assert health == pytest.approx(reported)
+    (batch,) = batches
+    assert 0 < (batch.health > reported.T).any(0).sum() < len(X)
+    members = [stack.vote, stack.states, *stack.members.values()]
+    for member, answer in zip(members, answers, strict=True):
+        assert answer == pytest.approx(member(batch.with_health(reported.T.copy())))
 
 
 def test_each_weight_that_is_shown_acts(field_model, rng, monkeypatch):

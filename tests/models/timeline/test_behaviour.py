@@ -102,6 +102,16 @@ def test_a_sensor_that_comes_and_goes_is_one_incident(model):
     assert model.incidents(X).select("sensor", "kind").rows() == [("gyro", "silent")]
 
 
+def test_short_silences_that_lie_hours_apart_are_separate_incidents(quick):
+    X, y = activity(120, lasts=10)
+    X = X.with_columns(pl.col("time") * RATE * 60)  # A row a minute.
+    quick.set_params(window=3_600, step=120).fit(X, y)
+    silent = during(during(X, 36_000, 37_200, gyro=None), 43_200, 44_400, gyro=None)
+    found = quick.incidents(silent)
+    assert found.select("sensor", "kind").rows() == [("gyro", "silent")] * 2
+    assert found["end"].to_list() == pytest.approx([37_200, 44_400], abs=120)
+
+
 def test_a_sensor_that_was_wrong_for_long_is_distrusted_until_it_has_recovered(model):
     X = during(activity(360, seed=1)[0], 30, 180, gyro=GYRO + 30)
     health, after = model.assess(X).health[:, 1], int((181 + model.windows_[-1]) * RATE)

@@ -7,6 +7,7 @@ struct extremes {
     const float *origin, *scale, *low, *high, *aligned, *reach;
     const float *codes; /* What a logger writes for no reading, which is no event. */
     int code_count;
+    const int32_t *foreign; /* For each column, a bit for each code that it could not really read. */
     float trusted, aligned_within;
 };
 
@@ -40,6 +41,7 @@ static int find_extreme(const struct extremes *m, const reading *x, const float 
         }
     }
     for (int j = 0; j < m->lines.columns && found >= 0; j++)
-        for (int c = 0; c < m->code_count; c++) alive &= (float)x[j] != m->codes[c];
+        for (int c = 0; c < m->code_count; c++)
+            if ((float)x[j] == m->codes[c] && m->foreign[j] >> c & 1) return -1;
     return alive ? found : -1;
 }

@@ -4,7 +4,7 @@
  * alarm also counts every symptom. During an incident, a sensor that is in doubt is left out.
  */
 struct trust {
-    float rise, fall, raised, cleared, sound, haste;
+    float rise, fall, raised, cleared, sound, haste, recovery;
 };
 
 /* Follow each sensor over `seconds`, mark those to leave out, and return whether there are any. */
@@ -25,6 +25,8 @@ static int follow(const struct trust *m, {{ p }}_trust *sensors, float seconds, 
         own->doubt += (suspicion - own->doubt) * (suspicion > own->doubt ? up : down);
         float change = (kind ? 1 : suspicion) - own->alarm;
         float rate = change > 0 || !own->status ? up : down;
+        if (change < 0 && (own->status == {{ P }}_SILENT || own->status == {{ P }}_FROZEN))
+            rate = greater(rate, passed / m->recovery);
         own->alarm += change * lesser(rate * (kind ? m->haste : 1), 1);
         if (kind == {{ P }}_SILENT || kind == {{ P }}_FROZEN) {
             own->status = kind;

@@ -249,7 +249,9 @@ def _arrangement_notes(files: int, by: str, layout: Layout) -> list[str]:
         return []
     if by == BY_FILE:
         return ["Took each file for a recording; give --recording folder if each is a sensor."]
-    return ["Took a folder's files for one recording; give --recording file if each is a run."]
+    return [
+        "Joined each folder's files into one recording; if each is a run, give --recording file."
+    ]
 
 
 def sizes(source: str, recordings: Recordings) -> str:

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.special import bdtrc
 
-from evifuse.models.missing_values import CUSTOMARY
+from evifuse.models.missing_values import CUSTOMARY, INTEGER_ENDS
 from evifuse.runtime.arrays import Bools, Floats, Ints
 
 _MOST_CODES = 3  # At each end of a column.
@@ -19,9 +19,7 @@ _LARGE_SHARE = 0.25
 _LONG_OUTAGE = 0.5  # Of one class's rows.
 _COINCIDENCE = 0.01
 _LEAST_LIFT = 3  # Outages come in spells, so they never fall on the classes quite evenly.
-# A real shock may saturate at the end of an integer's range, so these must lie further out.
-_INTEGER_ENDS = (-(2.0**31), -32768.0, -32767.0, 32767.0, 65535.0, 2.0**31 - 1, 2.0**32 - 1)
-_CODES = np.r_[CUSTOMARY, _INTEGER_ENDS, np.array(CUSTOMARY, np.float32)]
+_CODES = np.r_[CUSTOMARY, INTEGER_ENDS, np.array(CUSTOMARY, np.float32)]
 _LEAST_GAP = 2 / 3  # Of the code's size: 999.9 is a reading among pressures near 1013.
 
 Values = dict[str, list[float]]
@@ -72,7 +70,7 @@ def _customary(levels: Floats) -> list[float]:
     known = np.isin(levels, _CODES)
     codes: list[float] = levels[known].tolist()
     if not len(rest := levels[~known]):  # A steady 999 may be a pressure.
-        return [code for code in codes if code != 999]
+        return [code for code in codes if code < 0 or 999 not in codes]
     return [code for code in codes if _stands_apart(code, rest)]
 
 
@@ -82,9 +80,8 @@ def _stands_apart(code: float, rest: Floats) -> bool:
         return False
     if len(rest) == 1:  # Beside 0, a high code may be a switch that is on.
         return code < 0
-    return _is_far(code, rest) and (
-        code not in _INTEGER_ENDS or gap > _FAR_FROM_STATES * _span(rest)
-    )
+    may_be_saturation = code > 0 or code in INTEGER_ENDS
+    return _is_far(code, rest) and (not may_be_saturation or gap > _FAR_FROM_STATES * _span(rest))
 
 
 def _is_far(value: float, rest: Floats) -> bool:

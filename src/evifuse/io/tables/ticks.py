@@ -18,8 +18,8 @@ def steady_step(values: Floats) -> float | None:
     A drifting reading falters or levels off. One that does neither still differs from a clock with
     an uneven step, which counts whole ticks, starts from zero, or has more digits than a sensor.
     """
-    if (step := _stair_step(values)) is not None:
-        return step
+    if _counts_in_stairs(values):
+        return 1.0
     ticks = _without_repeats(values)
     if len(ticks) < _FEWEST_TICKS:
         return None
@@ -48,19 +48,19 @@ def steady_step(values: Floats) -> float | None:
     return step if clocklike and max(paces) <= 2 * min(paces) else None
 
 
-def _stair_step(values: Floats) -> float | None:
-    """The step of whole numbers that rise evenly, once in every so many rows.
+def _counts_in_stairs(values: Floats) -> bool:
+    """Whether these are whole numbers that rise by one, once in every so many rows.
 
     A slow, coarse sensor climbs stairs too, but it flickers, and stays longer on some than others.
+    A test rig's settings take larger steps.
     """
     starts = np.flatnonzero(np.diff(values, prepend=np.nan))
     low = values.min() > 1 and values.max() <= 100  # Degrees and percentages may ramp for a while.
     if len(starts) < (_FEWEST_LOW_STAIRS if low else _FEWEST_STAIRS) or (values % 1).any():
-        return None
+        return False
     rows, steps = np.diff(starts[1:]), np.diff(values[starts])  # The first stair may be cut short.
     usual = np.median(rows)
-    regular = usual > 1 and np.mean(rows == usual) >= _MOSTLY and np.median(steps) > 0
-    return _even_step(steps) if regular else None
+    return bool(usual > 1 and min(np.mean(rows == usual), np.mean(steps == 1)) >= _MOSTLY)
 
 
 def _without_repeats(values: Floats) -> Floats:

@@ -32,7 +32,9 @@ def _torn_numbers(cells: pl.Series) -> list[str]:
         return []
     before_header = odd.str.strip_suffix(cells.name)
     header = (before_header != odd) & before_header.str.contains(r"^[\d.,+-]*$")
-    return odd.filter(odd.str.contains(_PIECES_OF_NUMBERS) | header).to_list()
+    pieces = odd.filter(odd.str.contains(_PIECES_OF_NUMBERS))
+    # Tears seldom repeat, as a class such as 3-5 or a version such as 2.1.1 does.
+    return odd.filter(header).to_list() + ([] if pieces.is_duplicated().any() else pieces.to_list())
 
 
 def _torn_stamps(cells: pl.Series) -> list[str]:

@@ -19,6 +19,8 @@ from evifuse.signals.windows import Snapshots
 
 STATUSES = ("ok", "silent", "frozen", "noisy", "off scale", "drifting")
 OK = 0
+# In seconds. A sensor that is heard or moves again is plainly back, however long the windows are.
+RECOVERY = 600.0
 _DOUBT, _ALARM, _STATUS, _SINCE, _BEGAN, _LAST_BAD, _TIME = range(7)
 
 
@@ -97,6 +99,8 @@ def _follow(
                 own[s, _BEGAN] = now
             change = suspicion - own[s, _ALARM]
             rate = up if change > 0 or not own[s, _STATUS] else down
+            if change < 0 and own[s, _STATUS] in (SILENT, FROZEN):
+                rate = max(rate, passed / RECOVERY)
             own[s, _ALARM] += change * min(rate * (haste if kind else 1.0), 1.0)
             if suspicion >= 0.5:
                 own[s, _LAST_BAD] = now

@@ -7,12 +7,15 @@ import numpy as np
 
 from evifuse.evidence.statistics import ClassMoments
 from evifuse.models.fusion import tuning
-from evifuse.models.missing_values import CUSTOMARY
+from evifuse.models.missing_values import CUSTOMARY, INTEGER_ENDS
 from evifuse.runtime.arrays import Bools, Floats, Ints
+from evifuse.runtime.lazy import cached_property
 from evifuse.runtime.shapes import check_shapes
 
-# A sensor may saturate at 9999 in a real event, but it reads -9999 only when it has no reading.
-FAULT_CODES = np.array([code for code in CUSTOMARY if code < 0], np.float32)
+# A sensor may saturate at 9999 in a real event, but -9999 says that it has no reading.
+FAULT_CODES = np.array([code for code in (*CUSTOMARY, *INTEGER_ENDS) if code < 0], np.float32)
+# Such a code is real, though, unless it lies so many of its column's ranges below the rest.
+_CODE_RANGES = np.where(np.isin(FAULT_CODES, INTEGER_ENDS), 50.0, 4.0)
 
 
 @dataclass(frozen=True)
@@ -83,10 +86,20 @@ class Extremes:
         beyond = ((cosine >= self.aligned) | within) & (along > self.reach)
         # A dead sensor reads exactly zero far more often than an event does.
         found = np.flatnonzero(beyond.any(1) & (abs(odd) > 0).any(1))
-        with np.errstate(over="ignore"):
-            found = found[(odd[found, :, None].astype(np.float32) != FAULT_CODES).all((1, 2))]
+        found = found[~self._has_fault_code(odd[found])]
         nearness = np.where(beyond, length * (2 * along - length), -np.inf)
         return rows[found], nearness[found].argmax(1)
+
+    @cached_property
+    def foreign_codes(self) -> Bools:
+        """Which of the fault codes could be no reading of each column, shape (columns, codes)."""
+        low, high = self.bounds[:, :, None]
+        return np.asarray((low >= 0) | (low - FAULT_CODES > _CODE_RANGES * (high - low)))
+
+    def _has_fault_code(self, readings: Floats) -> Bools:
+        with np.errstate(over="ignore"):
+            coded = readings[:, :, None].astype(np.float32) == FAULT_CODES
+        return np.asarray((coded & self.foreign_codes).any((1, 2)))
 
     def _bearings(self, readings: Floats) -> tuple[Floats, Floats, Floats]:
         """Over the columns present: how far along each state's line, the cosine, and its length."""
