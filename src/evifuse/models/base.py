@@ -88,7 +88,9 @@ class SensorClassifier(Classifier):
         """Run the stages after the first, as a fusion centre does on what its nodes report."""
         mass = self._combine(reports)
         clash, proba = conflict(reports.masses, axis=1), self._decide(mass, reports.health)
-        unlike = reports.health.any(1) & (reports.masses.mass(self.frame_) == 1).all(1)
+        # Evidence too faint for single precision, as in exported C, is no ground for a class.
+        vacuous = reports.masses.mass(self.frame_).astype(np.float32) == 1
+        unlike = reports.health.any(1) & vacuous.all(1)
         return Assessment(self.classes_, proba, mass, clash, reports.health, unlike)
 
     @property

@@ -37,7 +37,7 @@ def all_or_nothing(estimator: Any) -> Iterator[None]:
 
 def check_readings(estimator: Any, X: Any, *, reset: bool) -> Floats:
     """`X` as floats with NaN for missing readings, after checking its columns against the fit."""
-    if isinstance(X, Mapping):
+    if isinstance(X, Mapping) and not hasattr(X, "shape"):  # One sparse format is a dict too.
         raise TypeError(
             "X must be one array or data frame with a row for each case, not a mapping; put the "
             "sensors' arrays side by side with np.hstack, and give their columns in `sensors`"

@@ -94,7 +94,8 @@ class Extremes:
     def foreign_codes(self) -> Bools:
         """Which of the fault codes could be no reading of each column, shape (columns, codes)."""
         low, high = self.bounds[:, :, None]
-        return np.asarray((low >= 0) | (low - FAULT_CODES > _CODE_RANGES * (high - low)))
+        far = (low >= 0) | (low - FAULT_CODES > _CODE_RANGES * (high - low))
+        return np.asarray(far & (high > low))  # A constant column is ignored.
 
     def _has_fault_code(self, readings: Floats) -> Bools:
         with np.errstate(over="ignore"):
