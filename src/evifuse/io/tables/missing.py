@@ -49,7 +49,7 @@ def missing_notes(table: Table, readings: pl.DataFrame) -> list[str]:
     """A line for each thing, other than an empty cell, that was taken for no reading."""
     counts: dict[str, dict[str, int]] = {}
     for column in readings:
-        if column.has_nulls():
+        if column.null_count() > table.cells[column.name].null_count():
             typed = table.as_typed(column.name).filter(column.is_null()).rename("cell")
             for cell, count in typed.value_counts().sort("cell").iter_rows():
                 counts.setdefault(cell, {})[column.name] = count

@@ -208,7 +208,9 @@ class Table:
         for name in columns:
             if not self.cells[name].dtype.is_numeric():
                 cells = self._as_text(name)
-                words = cells.filter(cells.cast(pl.Float64, strict=False).is_null())
+                if (plain := cells.cast(pl.Float64, strict=False)).count() == cells.count():
+                    continue
+                words = cells.filter(plain.is_null())
                 if len(units := split_units(words.unique(maintain_order=True))[1].drop_nulls()):
                     found[name] = units[0]
         return found
@@ -234,8 +236,9 @@ class Table:
         return TableError(f"{source}, {row}, column {column!r}: {cause}{others}")
 
     def _has_number(self, column: str) -> bool:
-        top = replace(self, cells=self.cells[column].head(20).to_frame())
-        if any(t.as_typed(column).str.contains(_RESEMBLES_NUMBER).any() for t in (top, self)):
+        if self._as_text(column).head(20).str.contains(_RESEMBLES_NUMBER).any():
+            return True
+        if self.as_typed(column).str.contains(_RESEMBLES_NUMBER).any():
             return True
         units = split_units(self.states(column).drop_nulls())[1]
         return units.drop_nulls().n_unique() == 1 and 2 * units.count() > len(units)

@@ -95,7 +95,9 @@ class Trees:
 
 def _by_leaf(leaves: Singles) -> Singles:
     """Each tree's leaves in one line, with a leaf's classes side by side."""
-    return np.pad(leaves.transpose(0, 2, 1).reshape(len(leaves), -1), ((0, 0), (0, LANES)))
+    lines = np.zeros((len(leaves), leaves[0].size + LANES), np.float32)  # No load meets an end.
+    lines[:, :-LANES] = leaves.transpose(0, 2, 1).reshape(len(leaves), -1)
+    return lines
 
 
 @ordered_kernel
