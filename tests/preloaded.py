@@ -9,11 +9,14 @@ from importlib import import_module
 import numpy as np
 import pytest
 from small import shrink
+from typer.testing import CliRunner
 
 from evifuse import FusionClassifier
+from evifuse.cli.app import app
 
-for name in ["jinja2", "msgspec", "paho.mqtt.client", "polars", "rich.progress", "typer"]:
+for name in ["jinja2", "paho.mqtt.client", "rich.progress", "evifuse.cli.live_table"]:
     import_module(name)
+CliRunner().invoke(app, ["inspect", "absent.evf"])  # Typer loads its validators only now.
 with pytest.MonkeyPatch.context() as patch:
     shrink(patch)
     X, y = np.random.default_rng(0).normal(size=(60, 4)), np.arange(60) % 3

@@ -4,7 +4,6 @@ import evidencelib
 import numpy as np
 import pytest
 from belief.oracle import random_mass
-from ertool import er
 from evtools import combinations
 from evtools.dsvector import DSVector
 
@@ -70,6 +69,8 @@ def test_evtools_conditions_and_decombines_alike(seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_ertool(seed):
+    from ertool import er  # It takes seconds to load, which every worker would pay.
+
     rng = np.random.default_rng(seed)
     values, weights = rng.dirichlet(np.ones(5), 6), rng.random(6)
     fused = combine(Mass.from_singletons(FRAME, values), "er", weights=weights)
