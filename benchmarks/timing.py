@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable
 
 # OpenMP and BLAS threads spin for some milliseconds after a call, on cores that the next needs.
-_BURST_SECONDS = 0.03
+# So a burst lasts until a call has begun after that, unless calls are too long for it to matter.
+_SPIN_SECONDS, _LONG_SECONDS = 0.03, 0.3
 
 
 def best_seconds(*calls: Callable[[], object], budget: float = 1.0) -> list[float]:
@@ -16,8 +17,10 @@ def best_seconds(*calls: Callable[[], object], budget: float = 1.0) -> list[floa
     while rounds < 2 or time.perf_counter() < deadline:
         rounds += 1
         for index, call in enumerate(calls):
-            end = (now := time.perf_counter()) + _BURST_SECONDS
-            while (start := now) < end:
+            start = now = time.perf_counter()
+            quiet = now + _SPIN_SECONDS
+            while start < quiet and now - start < _LONG_SECONDS:
+                start = now
                 call()
                 best[index] = min(best[index], (now := time.perf_counter()) - start)
     return best
