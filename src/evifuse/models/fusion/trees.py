@@ -57,11 +57,12 @@ class Trees:
         splits = np.zeros(shape, np.int64), np.zeros(shape, np.uint8), np.zeros(shape, bool)
         trees = cls(*splits, np.zeros((shape[0], classes, _LEAVES), np.float32))
         bins, start = trees._binned(batch), np.log(prior).astype(np.float32)
-        scores = np.tile(start, (len(y), 1))
+        scores = _zero_scores(len(y), classes)
+        scores[:, :classes] = start
         width, share = min(tuning.TREE_FEATURES, (len(bins) * 3 + 3) // 4), len(y) // 4
         for t in range(shape[0]):
             part, one = slice(t % 4 * share, (t % 4 + 1) * share), slice(t, t + 1)
-            gradient = softmax(scores[part])
+            gradient = softmax(scores[part, :classes])
             curvature = gradient * (1 - gradient)
             gradient[np.arange(share), y[part]] -= 1
             axes = np.linalg.qr(rng.normal(size=(classes, min(classes, _SKETCH))))[0]
@@ -79,9 +80,9 @@ class Trees:
         """Class probabilities, shape (classes, rows)."""
         if self.feature.max() >= len(batch.features):
             raise ValueError("the trees split on a feature that does not exist")
-        scores = np.zeros((batch.health.shape[1], self.leaves.shape[1]), np.float32)
+        scores = _zero_scores(batch.health.shape[1], classes := self.leaves.shape[1])
         _add(self._binned(batch), self.feature, self.cut, self.gaps_right, self._leaves, scores)
-        return softmax(scores).T
+        return softmax(scores[:, :classes]).T
 
     @cached_property
     def _leaves(self) -> Singles:
@@ -91,6 +92,11 @@ class Trees:
         bins = np.empty(batch.features.shape, np.uint8)
         _bin(batch.features, batch.health > self.trusted, batch.owner, float(self.reach), bins)
         return bins
+
+
+def _zero_scores(rows: int, classes: int) -> Singles:
+    """With spare columns that fill the last lanes, since storing only some lanes is slow."""
+    return np.zeros((rows, classes + -classes % LANES), np.float32)
 
 
 def _by_leaf(leaves: Singles) -> Singles:
@@ -114,8 +120,8 @@ def _bin(features: Singles, trusted: Bools, owner: Ints, reach: float, bins: Bin
 def _add(
     bins: Bins, feature: Ints, cut: Bins, gaps_right: Bools, leaves: Singles, scores: Singles
 ) -> None:
-    """Add each row's leaves, shape (trees, leaves x classes), to `scores` (rows, classes)."""
-    rows, classes = scores.shape
+    """Add to each row of `scores` the leaves that it reaches, which are laid out `_by_leaf`."""
+    rows, classes = len(scores), (leaves.shape[1] - LANES) // _LEAVES
     reached = np.empty((len(feature), _TILE), np.uint8)
     for start in range(0, rows, _TILE):
         count = min(_TILE, rows - start)
