@@ -4,7 +4,7 @@ Both sides get the same threads (EVIFUSE_THREADS, or every core), go from NumPy 
 result, and must agree. We validate the input and, except in "one pass", copy it. The peer does
 neither, and its array is already in the form and order that it likes best.
 
-A name ends in the classes times the sources. Operations that are bound by memory, and small
+A name gives the classes times the sources. Operations that are bound by memory, and small
 batches, have no floor. `run.py` takes the first shape of each operation, and every shape of
 Dempster's rule. Run alone, this script takes every case whose name matches a pattern:
 
@@ -108,8 +108,12 @@ def time_neighbours(job, rows, width):
 def jobs(scale):
     """Each case's family, name and timer."""
     for case in batch_cases(scale):
-        family = case.name if case.operation == "dempster" else case.operation
-        yield family, case.name, partial(time_batch, case)
+        name = f"{case.name}, {case.rows:,} rows"
+        yield (
+            name if case.operation == "dempster" else case.operation,
+            name,
+            partial(time_batch, case),
+        )
     yield "u65", "u65, 3 classes", time_utility
     for kind, pair in PAIRS.items():
         yield kind, f"one pair already built, {kind} (pybelief)", partial(time_pair, pair)

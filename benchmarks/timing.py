@@ -9,10 +9,11 @@ _SPIN_SECONDS, _LONG_SECONDS = 0.03, 0.3
 
 
 def best_seconds(*calls: Callable[[], object], budget: float = 1.0) -> list[float]:
-    """Each call's best time. They take turns in bursts, so that a busy moment hits them alike."""
+    """Each call's best time. They take turns in bursts, so that a busy moment hits them alike.
+
+    There are at least two rounds, since a first call may have to load something.
+    """
     best = [float("inf")] * len(calls)
-    for call in calls:
-        call()
     deadline, rounds = time.perf_counter() + budget, 0
     while rounds < 2 or time.perf_counter() < deadline:
         rounds += 1
