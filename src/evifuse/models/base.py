@@ -158,7 +158,7 @@ class SensorClassifier(Classifier):
         return Reports(Mass.stack(masses, axis=1), np.array(health).T)
 
     def _by_sensor(self, X: Floats) -> Iterator[Floats]:
-        """Each sensor's readings, with the rows innermost, made when asked for and so cached."""
+        """Each sensor's readings, with the rows innermost. Taken in turn, they stay in cache."""
         every = np.arange(X.shape[1])  # Indexing it checks the bounds, which the kernel does not.
         return (_gather(X, every[columns]).T for columns in self.sensors_.values())
 

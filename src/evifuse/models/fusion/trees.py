@@ -149,11 +149,8 @@ def _descend(
         for n in range(1 << depth, 2 << depth):
             left, right, here, first = 2 * n, 2 * n + 1, byte(n), byte(4 * n)
             x, y, z = feature[n], feature[left], feature[right]
-            a, b, c = (
-                _split(cut, gaps_right, n),
-                _split(cut, gaps_right, left),
-                _split(cut, gaps_right, right),
-            )
+            a = _split(cut, gaps_right, n)
+            b, c = _split(cut, gaps_right, left), _split(cut, gaps_right, right)
             for r in range(len(node)):
                 at = np.uint64(start + r)
                 low, high = _goes_right(bins[y, at], b), byte(2 + _goes_right(bins[z, at], c))
@@ -163,7 +160,10 @@ def _descend(
 
 @inlined
 def _split(cut: Bins, gaps_right: Bools, n: int) -> tuple[Any, Any]:
-    """A shift that wraps a gap round to the top if it goes right, and the cut after that shift."""
+    """A shift that wraps a gap round to the top if it goes right, and the cut after that shift.
+
+    Both are 128 lower still, because only signed bytes compare in one instruction.
+    """
     shift = np.uint8(gaps_right[n])
     return np.uint8(shift + 128), np.int8(cut[n] - shift - 128)
 
